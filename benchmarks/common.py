@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from detector.models.storage import save_model
 from detector.training.train import train
-from producers.batch import Batch
+from producers.core.batch import Batch
 from producers.reader import Reader
 from tests.support import DATA
 

@@ -22,7 +22,7 @@ from detector.learning.policy import LearningPolicy
 from detector.stream.loop import COMMIT_SECONDS
 from detector.stream.verdicts import write_verdicts
 from detector.training.train import train
-from producers.batch import Batch
+from producers.core.batch import Batch
 from producers.reader import Reader
 from producers.simulator import conn_log, simulate
 from tests.detector.console.site import Site

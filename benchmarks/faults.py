@@ -7,8 +7,8 @@ from collections import defaultdict
 from benchmarks.common import print_head, print_row, scratch
 from detector.models.storage import save_model
 from detector.training.train import train
-from producers.parse import batch_of
-from producers.schemas import KYOTO
+from producers.core.schemas import KYOTO
+from producers.records.parse import batch_of
 from tests.faults.deployment import FAULTS, Deployment
 from tests.made_up import kyoto_sessions
 

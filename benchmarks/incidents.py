@@ -17,7 +17,7 @@ from detector.incidents.store import MAX_INCIDENTS, Filter, IncidentStore, open_
 from detector.learning.labels import open_database as open_labels
 from detector.models.storage import save_model
 from detector.training.baseline import train_baseline
-from producers.schemas import FLOW
+from producers.core.schemas import FLOW
 from producers.simulator import conn_log, simulate
 from tests.producers.sensor_logs import halves, read_all
 from tests.support import DATA, VERDICTS, Process, detector, read_lines, wait_until

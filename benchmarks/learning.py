@@ -21,13 +21,13 @@ from benchmarks.common import (
     trained,
     write_json_lines,
 )
+from detector.app.embedded import run_files
+from detector.app.settings import FileRun, RunSettings
 from detector.cli.hub_client import HubClient
 from detector.learning.gate import Rates
 from detector.learning.policy import LearningPolicy
 from detector.models.storage import load_model
-from detector.stream.embedded import run_files
 from detector.stream.loop import Status
-from detector.stream.settings import FileRun, RunSettings
 from producers.kafka.settings import KafkaSettings
 from tests.support import DATA, Broker, Process, detector, read_topics, wait_until
 

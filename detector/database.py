@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from producers.durable import check_format
+from producers.core.durable import check_format
 from producers.errors import DetectorError
 
 _SETTINGS_TABLE = "CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL);"

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from producers.batch import Batch
-from producers.chunk import Chunk
-from producers.chunking import NOTHING_YET, Chunker, UnknownFormatError
+from producers.core.batch import Batch
+from producers.core.places import identity
 from producers.errors import InputError
-from producers.files import STANDARD_INPUT, InputFile, find_files
-from producers.following import Follower
-from producers.formats import formats
-from producers.formats.sensors.logs import Sensor
-from producers.parse import parse
-from producers.places import identity
+from producers.files.chunking import NOTHING_YET, Chunker, UnknownFormatError
+from producers.files.following import Follower
+from producers.files.streams import STANDARD_INPUT, InputFile, find_files
+from producers.inputs import formats
+from producers.inputs.sensors.logs import Sensor
+from producers.records.chunk import Chunk
+from producers.records.parse import parse
 from producers.windows.state import DurableWindows, Windows
 
 __all__ = ["NOTHING_YET", "Position", "Reader"]

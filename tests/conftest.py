@@ -6,9 +6,9 @@ from hypothesis import HealthCheck, settings
 
 from detector.models.storage import load_model, save_model
 from detector.training.train import train
+from producers.core.schemas import KYOTO
 from producers.kafka.settings import KafkaSettings
-from producers.parse import batch_of
-from producers.schemas import KYOTO
+from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions
 from tests.support import DATA, Broker
 

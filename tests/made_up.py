@@ -2,7 +2,7 @@
 
 import random
 
-from producers.schemas import KYOTO
+from producers.core.schemas import KYOTO
 
 COLUMNS = [field.name for field in KYOTO.fields if field.name != "period"]
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from detector.app.settings import ROLES, KafkaRun
 from detector.cli import options
 from detector.cli.framework import Command, option, print_json
-from detector.stream.settings import ROLES, KafkaRun
 from producers.kafka.settings import KafkaSettings
 
 if TYPE_CHECKING:

@@ -38,7 +38,7 @@ MAX_BYTES = 16 << 20
 @option("--mirror", metavar="URL", help="Another address of the same file. The checksum still has to match.")
 def fetch(name: str, folder: Path, mirror: str | None) -> None:
     """Download a public dataset, check it, and print its path."""
-    from producers.durable import write_atomically
+    from producers.core.durable import write_atomically
 
     dataset = DATASETS[name]
     path = folder / dataset.file

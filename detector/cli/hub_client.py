@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from detector.app.settings import DEFAULT_ADDRESS
 from detector.cli.framework import option, options
 from detector.cli.token import token_option
-from detector.stream.settings import DEFAULT_ADDRESS
 from producers.errors import DetectorError
 
 hub_options = options(

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from detector.app.settings import KafkaRun
 from detector.cli import options, progress
 from detector.cli.framework import Command, option, print_json, stop_on_signals
-from detector.stream.settings import KafkaRun
 from producers.kafka.settings import KafkaSettings
 
 if TYPE_CHECKING:
     from producers.reader import Reader
-    from producers.sensor_topic import TopicReader
+    from producers.replay.sensor_topic import TopicReader
 
 log = logging.getLogger(__name__)
 
@@ -59,14 +59,14 @@ def replay(**given: Any) -> None:
     if given["from_topic"] and (given["speed"] or given["passes"] > 1):
         raise click.UsageError("--speed and --loop are for files, not --from-topic")
 
-    from producers.durable import default_state_root, load_state, locked, save_state
-    from producers.files import place_of
+    from producers.core.durable import default_state_root, load_state, locked, save_state
+    from producers.core.places import identity
+    from producers.files.streams import place_of
     from producers.kafka.admin import admin_client, ensure_topics
     from producers.kafka.client import connect
     from producers.kafka.lag import LagLimit
-    from producers.pacing import Pace, Rate, Speed
-    from producers.places import identity
-    from producers.replay import Replay
+    from producers.replay.pacing import Pace, Rate, Speed
+    from producers.replay.sender import Replay
 
     kafka = options.kafka_settings(given)
     topic = kafka.topic("sessions")
@@ -102,7 +102,7 @@ def replay(**given: Any) -> None:
 
 def _feed(given: dict[str, Any], kafka: KafkaSettings, position: dict[str, Any], state: Path) -> "Reader | TopicReader":
     from producers.reader import Reader
-    from producers.sensor_topic import TopicReader
+    from producers.replay.sensor_topic import TopicReader
 
     if source := given["from_topic"]:
         if source == kafka.topic("sessions"):

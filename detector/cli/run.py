@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
+from detector.app.settings import ROLES, FileRun, KafkaRun, RunSettings
 from detector.cli import options, progress
 from detector.cli.alert import receiver_options
 from detector.cli.framework import READABLE, Command, gather, option, print_json, stop_on_signals
 from detector.cli.token import token_option
 from detector.incidents.settings import AlertSettings
 from detector.learning.policy import LearningPolicy
-from detector.stream.settings import ROLES, FileRun, KafkaRun, RunSettings
 
 log = logging.getLogger(__name__)
 
@@ -76,11 +76,11 @@ def run(**given: Any) -> None:
     model = load_model(given["model"]) if given["model"] else None
     with progress.counting("scored", lambda: status.sessions):
         if given["paths"]:
-            from detector.stream.embedded import run_files
+            from detector.app.embedded import run_files
 
             run_files(model, gather(FileRun, given), settings, status)
         else:
-            from detector.stream.brokered import run_kafka
+            from detector.app.brokered import run_kafka
 
             run_kafka(model, options.kafka_settings(given), gather(KafkaRun, given), settings, status)
     log.info("scored %d sessions in %.1f s and rejected %d records", status.sessions, status.seconds, status.rejected)

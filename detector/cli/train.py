@@ -14,7 +14,7 @@ from detector.cli.replay import require_one_input
 
 if TYPE_CHECKING:
     from detector.models.model import Model
-    from producers.batch import Batch
+    from producers.core.batch import Batch
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def train(folder: Path, baseline: bool, seed: int, as_json: bool, **given: Any) 
 
 def _batches(given: dict[str, Any]) -> Iterator["Batch"]:
     if given["from_topic"]:
-        from producers.sensor_topic import batches_in_topic
+        from producers.replay.sensor_topic import batches_in_topic
 
         return batches_in_topic(options.kafka_settings(given), given["from_topic"])
     from producers.reader import Reader

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from detector.console.pulse import BEAT_SECONDS, Pulse
 from detector.console.queries import Queries
 from detector.database import StorageError
+from detector.hub.hub import Hub
 from detector.incidents import store
 from detector.learning import labels
 from detector.learning.reports import Reports
-from detector.stream.hub import Hub
 from detector.stream.loop import Status
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from detector import metrics
 from detector.console.backend import Backend
 from detector.console.guard import Guard
 from detector.stream.loop import Status
-from producers.places import identity
+from producers.core.places import identity
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]

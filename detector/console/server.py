@@ -9,7 +9,7 @@ from pathlib import Path
 
 from detector.console.backend import Backend
 from detector.console.guard import Guard, kept_token
-from detector.stream.hub import Hub
+from detector.hub.hub import Hub
 from detector.stream.loop import Status
 from producers.errors import DetectorError
 

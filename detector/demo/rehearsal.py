@@ -5,8 +5,8 @@ import numpy as np
 from detector.learning.policy import LearningPolicy
 from detector.stream.worker import Worker
 from detector.training.train import train
-from producers.parse import batch_of
-from producers.schemas import FLOW
+from producers.core.schemas import FLOW
+from producers.records.parse import batch_of
 
 
 class _Nowhere:

@@ -14,26 +14,26 @@ from uuid import uuid4
 
 import click
 
+from detector.app.brokered import STREAMS_OF_ROLE, run_kafka
+from detector.app.embedded import run_files
+from detector.app.service import Service
+from detector.app.settings import FileRun, KafkaRun, RunSettings
 from detector.demo import board
 from detector.demo.feed import SIMULATED_RATE, SimulatedSensor
 from detector.demo.rehearsal import rehearse
 from detector.learning.policy import LearningPolicy
 from detector.learning.trainer import Trainer
 from detector.models.model import Model
-from detector.stream.brokered import STREAMS_OF_ROLE, run_kafka
-from detector.stream.embedded import run_files
 from detector.stream.loop import Status
-from detector.stream.service import Service
-from detector.stream.settings import FileRun, KafkaRun, RunSettings
 from detector.training.baseline import THRESHOLD
 from detector.training.presets import DEFAULT
 from detector.training.train import train
-from producers.batch import Batch
+from producers.core.batch import Batch
 from producers.kafka.admin import admin_client, ensure_topics
 from producers.kafka.client import connect
 from producers.kafka.settings import KafkaSettings
 from producers.reader import Reader
-from producers.replay import Replay
+from producers.replay.sender import Replay
 from producers.simulator import conn_log, simulate
 
 _TRAINING_SECONDS, _TRAINING_SESSIONS = 1200, 4000

@@ -7,17 +7,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from detector.app.embedded import History, run_files
+from detector.app.settings import FileRun, RunSettings
 from detector.evaluation.importance import FeatureSample
 from detector.evaluation.tally import Tally
 from detector.learning.outcomes import OUTCOMES
 from detector.learning.policy import LearningPolicy
 from detector.models.model import Model, Scores
-from detector.stream.embedded import History, run_files
 from detector.stream.files import CHECKPOINT
 from detector.stream.loop import Status
-from detector.stream.settings import FileRun, RunSettings
-from producers.batch import Batch
-from producers.durable import load_state
+from producers.core.batch import Batch
+from producers.core.durable import load_state
 from producers.errors import DetectorError, InputError
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from producers.arrays import Floats, Ints
-from producers.batch import UNLABELLED
+from producers.core.batch import UNLABELLED
 
 SAMPLE_SESSIONS = 4000
 NOTE = "How far the mean squared error of the score rises when one field is shuffled among the sessions."

@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs
 
 from detector.evaluation.plots import Chart
 from detector.evaluation.tables import Table
-from producers.durable import write_atomically
+from producers.core.durable import write_atomically
 
 log = logging.getLogger(__name__)
 

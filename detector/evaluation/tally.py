@@ -11,10 +11,10 @@ from detector.evaluation.confusion import Confusion, outcomes, share
 from detector.evaluation.distribution import Distribution
 from detector.models.model import AMBIGUOUS, VERDICTS, Scores, as_written
 from producers.arrays import Ints
-from producers.batch import UNLABELLED, Batch
+from producers.core.batch import UNLABELLED, Batch
+from producers.core.places import ORIGIN, Origin
+from producers.core.schema import BENIGN, UNKNOWN_ATTACK
 from producers.errors import InputError
-from producers.places import ORIGIN, Origin
-from producers.schema import BENIGN, UNKNOWN_ATTACK
 
 MAX_PERIODS = 10_000
 UNDATED = "undated"

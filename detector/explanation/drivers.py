@@ -10,7 +10,7 @@ from detector.explanation.words import in_words, meaning_of
 from detector.features.encoder import ABSENT
 from detector.models.model import Base, Model
 from producers.arrays import Floats
-from producers.batch import Batch
+from producers.core.batch import Batch
 
 _NEGLIGIBLE = 0.005
 _IN_A_REASON = 3

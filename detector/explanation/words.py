@@ -2,8 +2,8 @@
 
 import math
 
-from producers.schema import Schema
-from producers.schemas import KDD
+from producers.core.schema import Schema
+from producers.core.schemas import KDD
 
 _LONGEST_TEXT = 40
 

@@ -11,9 +11,9 @@ import orjson
 
 from detector.parts import Part, require
 from producers.arrays import Floats, Hashes
-from producers.batch import Batch
+from producers.core.batch import Batch
+from producers.core.schema import Kind, Schema
 from producers.errors import InputError
-from producers.schema import Kind, Schema
 from producers.text.cells import hash_cells
 from producers.text.write import phrases
 

@@ -16,8 +16,8 @@ import orjson
 from detector import metrics
 from detector.database import Database
 from producers.arrays import Flags, Ints
+from producers.core.places import identity
 from producers.errors import InputError
-from producers.places import identity
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from producers.arrays import Ints
-from producers.batch import Batch
+from producers.core.batch import Batch
 
 
 class Behaviour(NamedTuple):

@@ -18,10 +18,10 @@ from detector.incidents.counted import BLOCK_LINES
 from detector.incidents.incident import QUIET_SECONDS, Run
 from detector.parts import require
 from producers.arrays import Array, Flags, Floats, Ints
-from producers.batch import Batch
-from producers.durable import check_format
+from producers.core.batch import Batch
+from producers.core.durable import check_format
+from producers.core.places import LINE, ORIGIN, STAMP
 from producers.errors import InputError
-from producers.places import LINE, ORIGIN, STAMP
 
 FORMAT = 1
 KEY = "summary"

@@ -16,8 +16,8 @@ from detector.incidents.outbox import Outbox
 from detector.incidents.store import IncidentStore, open_database
 from detector.incidents.summaries import Summary
 from detector.models.model import Model
-from producers.parse import batch_of
-from producers.places import identity
+from producers.core.places import identity
+from producers.records.parse import batch_of
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from detector.learning.policy import LearningPolicy
-from producers.batch import Batch
+from producers.core.batch import Batch
 
 _HOUR = 3600.0
 _HEAD_START = 0.25

@@ -12,8 +12,8 @@ from detector.learning.labels import LabelStore, open_database
 from detector.learning.outcomes import KEPT, PROMOTED, WITHDRAWN, Contest, Result
 from detector.models.resolver import ALL, AMBIGUOUS, Opinions, cautious
 from producers.arrays import Flags, Floats, Ints
-from producers.parse import batch_of
-from producers.places import LINE
+from producers.core.places import LINE
+from producers.records.parse import batch_of
 
 ANCHORS_PER_TREE = 50
 """Few enough that a handful of labels outvotes them where the two disagree."""

@@ -9,9 +9,9 @@ import orjson
 
 from detector.database import Database
 from detector.learning.look_alikes import group_of
+from producers.core.schema import BENIGN, Schema
 from producers.errors import InputError
-from producers.parse import batch_of
-from producers.schema import BENIGN, Schema
+from producers.records.parse import batch_of
 
 CLASSES = ("benign", "malicious")
 PERSON, REPLAY = "person", "replay"

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
-from producers.places import identity
+from producers.core.places import identity
 
 _NAMES = (
     ("source_ip", "source_ip_address"),

@@ -15,11 +15,11 @@ from detector.models.ensemble import Ensemble
 from detector.models.resolver import ALL, Anchors, Opinions, Resolver
 from detector.parts import Part, describe, require, require_array
 from producers.arrays import Array, Flags, Floats, Ints
-from producers.batch import Batch
+from producers.core.batch import Batch
+from producers.core.schema import Schema
+from producers.core.schemas import schema_named
 from producers.errors import InputError
-from producers.parse import batch_of
-from producers.schema import Schema
-from producers.schemas import schema_named
+from producers.records.parse import batch_of
 
 VERDICTS = ("benign", "ambiguous", "malicious")
 BENIGN, AMBIGUOUS, MALICIOUS = range(3)

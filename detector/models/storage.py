@@ -11,7 +11,7 @@ from detector.models import bayes, neighbours, network, trees, view  # noqa: F40
 from detector.models.model import Model
 from detector.parts import Part, build, describe, require
 from producers.arrays import Array
-from producers.durable import check_format, write_atomically
+from producers.core.durable import check_format, write_atomically
 from producers.errors import InputError
 
 FORMAT = 1

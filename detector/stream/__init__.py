@@ -1,1 +1,1 @@
-"""The service: one loop from a source to a sink, the worker inside it, and the hub beside it."""
+"""One loop from a source to a sink, and the worker inside it."""

@@ -23,12 +23,12 @@ from detector.models.storage import MANIFEST, load_model, save_model
 from detector.parts import require
 from detector.training.baseline_notes import FULL_SECONDS, describe_baseline, is_provisional
 from producers.arrays import Ints
-from producers.batch import Batch
-from producers.durable import check_format
+from producers.core.batch import Batch
+from producers.core.durable import check_format
+from producers.core.places import LINE, ORIGIN, STAMP, Places
+from producers.core.schemas.flow import FLOW
 from producers.errors import InputError
-from producers.parse import batch_of
-from producers.places import LINE, ORIGIN, STAMP, Places
-from producers.schemas.flow import FLOW
+from producers.records.parse import batch_of
 
 log = logging.getLogger(__name__)
 

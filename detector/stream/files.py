@@ -14,17 +14,17 @@ from pathlib import Path
 from typing import Any
 
 from detector import metrics
+from detector.app.cold_start import Feed, require_flows
 from detector.models.model import VERDICTS
-from detector.stream.cold_start import Feed, require_flows
 from detector.stream.held import Held
 from detector.stream.loop import COMMIT_SECONDS
-from producers.batch import Batch
-from producers.chunk import Chunk
-from producers.durable import load_state, locked, save_state
+from producers.core.batch import Batch
+from producers.core.durable import load_state, locked, save_state
+from producers.core.schema import Schema
 from producers.errors import DetectorError, InputError
-from producers.parse import parse
 from producers.reader import NOTHING_YET, Reader
-from producers.schema import Schema
+from producers.records.chunk import Chunk
+from producers.records.parse import parse
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from producers.chunk import Chunk
 from producers.errors import InputError
-from producers.pack import decode_pack, encode_packs
+from producers.records.chunk import Chunk
+from producers.wire.pack import decode_pack, encode_packs
 
 MAX_BYTES = 1 << 30
 _LENGTH_BYTES = 4

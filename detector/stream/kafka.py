@@ -7,13 +7,13 @@ from io import BytesIO
 from typing import Any
 
 from detector import metrics
-from producers.batch import Batch
+from producers.core.batch import Batch
+from producers.core.schema import Schema
 from producers.kafka.client import Client, Fetched, Partition, Producer
 from producers.kafka.settings import KafkaSettings
-from producers.messages import decode_messages, is_pack, split_at_packs
-from producers.pack import PACK_BYTES
-from producers.parse import parse
-from producers.schema import Schema
+from producers.records.parse import parse
+from producers.wire.messages import decode_messages, is_pack, split_at_packs
+from producers.wire.pack import PACK_BYTES
 
 POLL_SECONDS = 0.005
 MESSAGES_PER_POLL = 4096

@@ -10,9 +10,9 @@ from detector import metrics
 from detector.models.model import Model, Scores
 from detector.stream.ports import Sink, Source
 from detector.stream.worker import Worker
-from producers.batch import Batch
+from producers.core.batch import Batch
+from producers.core.places import Rejection
 from producers.errors import InputError
-from producers.places import Rejection
 
 log = logging.getLogger(__name__)
 

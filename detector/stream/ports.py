@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from producers.batch import Batch
+from producers.core.batch import Batch
 
 
 class Source(Protocol):

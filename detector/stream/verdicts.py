@@ -7,9 +7,9 @@ import orjson
 
 from detector.models.model import VERDICTS, Scores
 from producers.arrays import Bytes, Flags, Floats, Ints
-from producers.batch import Batch
+from producers.core.batch import Batch
+from producers.core.places import LINE, ORIGIN, STAMP, Origin
 from producers.jit import kernel, step, widen
-from producers.places import LINE, ORIGIN, STAMP, Origin
 from producers.text.simd import PADDING
 from producers.text.write import (
     LONGEST_NUMBER,

@@ -17,8 +17,8 @@ from detector.stream.statistics import Statistics
 from detector.stream.verdicts import write_verdicts
 from detector.training.baseline_notes import is_provisional
 from producers.arrays import Ints
-from producers.batch import Batch
-from producers.schemas.flow import FLOW
+from producers.core.batch import Batch
+from producers.core.schemas.flow import FLOW
 
 _SCORING, _WRITING, _SUMMARISING, _SAMPLING = map(metrics.STAGE.labels, ("score", "write", "summarise", "sample"))
 

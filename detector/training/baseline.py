@@ -25,10 +25,10 @@ from detector.training.baseline_world import play_attacks
 from detector.training.presets import DEFAULT, Recipe
 from detector.training.train import train
 from producers.arrays import Flags
-from producers.batch import Batch
+from producers.core.batch import Batch
+from producers.core.schema import BENIGN
+from producers.core.schemas import FLOW
 from producers.errors import InputError
-from producers.schema import BENIGN
-from producers.schemas import FLOW
 from producers.text.simd import padded
 
 THRESHOLD = 0.27

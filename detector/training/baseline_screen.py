@@ -6,7 +6,7 @@ Unlike a model, these rules may look ahead and judge a host by all that it did.
 import numpy as np
 
 from producers.arrays import Array, Flags, Floats, Ints
-from producers.batch import Batch
+from producers.core.batch import Batch
 from producers.simulator.attacks import LOGIN_PORTS
 from producers.simulator.ordinary import SERVED_PORTS
 

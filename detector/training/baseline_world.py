@@ -7,10 +7,10 @@ ordinary traffic goes in too: being simulated must not be a sign of attack.
 import numpy as np
 
 from producers.arrays import Array, Flags
-from producers.batch import Batch
-from producers.formats.sensors.logs import Sensor, SensorLogs
-from producers.parse import parse
-from producers.places import Origin
+from producers.core.batch import Batch
+from producers.core.places import Origin
+from producers.inputs.sensors.logs import Sensor, SensorLogs
+from producers.records.parse import parse
 from producers.simulator import Traffic, conn_log
 from producers.simulator.attacks import ATTACKS
 from producers.simulator.dice import Dice

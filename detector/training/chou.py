@@ -8,10 +8,10 @@ from detector.models.network import Network
 from detector.training import members
 from detector.training.backpropagation import backpropagate
 from producers.arrays import Floats, Ints
-from producers.batch import Batch
+from producers.core.batch import Batch
+from producers.core.schema import Schema
+from producers.core.schemas.kdd import BASIC, CONTENT, TRAFFIC
 from producers.errors import InputError
-from producers.schema import Schema
-from producers.schemas.kdd import BASIC, CONTENT, TRAFFIC
 
 GROUPS = {"basic": BASIC, "content": CONTENT, "traffic": TRAFFIC}
 TRAINING_SESSIONS = 999

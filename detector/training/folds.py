@@ -15,7 +15,7 @@ from detector.models.view import View, Viewing
 from detector.training.presets import Recipe
 from detector.training.sample import distinct_labelled
 from producers.arrays import Flags, Floats, Ints
-from producers.batch import Batch
+from producers.core.batch import Batch
 from producers.errors import InputError
 
 FOLDS = 3

@@ -13,7 +13,7 @@ from detector.training import chou, song
 from detector.training.members import MEMBERS
 from detector.training.threshold import PAPER_THRESHOLD
 from producers.arrays import Floats, Ints
-from producers.batch import Batch
+from producers.core.batch import Batch
 from producers.errors import InputError
 
 

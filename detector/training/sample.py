@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from producers.arrays import Floats, Hashes
-from producers.batch import UNLABELLED, Batch
+from producers.core.batch import UNLABELLED, Batch
+from producers.core.places import Rejection
+from producers.core.schema import Kind, Schema
 from producers.errors import InputError
-from producers.places import Rejection
-from producers.schema import Kind, Schema
 
 log = logging.getLogger(__name__)
 

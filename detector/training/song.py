@@ -10,9 +10,9 @@ from detector.models.member import Fit
 from detector.training import members
 from detector.training.backpropagation import backpropagate
 from producers.arrays import Ints
-from producers.batch import Batch
-from producers.schema import UNKNOWN_ATTACK
-from producers.schemas import KYOTO
+from producers.core.batch import Batch
+from producers.core.schema import UNKNOWN_ATTACK
+from producers.core.schemas import KYOTO
 
 _MOST_OF_A_CLASS = 200_000
 

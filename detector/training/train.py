@@ -13,7 +13,7 @@ from detector.training.folds import FOLDS, TrainingSet
 from detector.training.presets import DEFAULT, Recipe
 from detector.training.threshold import choose_threshold
 from producers.arrays import Floats, Ints
-from producers.batch import Batch
+from producers.core.batch import Batch
 
 STEPS = FOLDS + 2
 

@@ -11,7 +11,7 @@ from kafka.protocol.producer import InitProducerIdRequest
 
 from producers.kafka.admin import try_creating
 from producers.kafka.settings import STREAMS, KafkaSettings
-from producers.pack import PACK_BYTES
+from producers.wire.pack import PACK_BYTES
 
 OK, UNKNOWN, MISSING = "ok", "unknown", "missing"
 

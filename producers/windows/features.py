@@ -7,8 +7,8 @@ far that began near this one, on either side. No session is too late to count, a
 import numpy as np
 
 from producers.arrays import Array, Floats, Hashes, Ints
+from producers.core.schemas.flow import WINDOWS
 from producers.jit import kernel, step, widen
-from producers.schemas.flow import WINDOWS
 from producers.text.cells import mix
 from producers.windows.tables import (
     DEPTH,

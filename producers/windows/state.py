@@ -14,7 +14,7 @@ from uuid import uuid4
 import numpy as np
 
 from producers.arrays import Array, Floats
-from producers.durable import check_format, write_atomically
+from producers.core.durable import check_format, write_atomically
 from producers.errors import InputError
 from producers.windows.features import SIGHTING, observe
 from producers.windows.tables import Tables

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from detector.explanation import explain
+from producers.core.schemas import KDD, KYOTO
 from producers.errors import InputError
-from producers.parse import batch_of
-from producers.schemas import KDD, KYOTO
+from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions
 
 

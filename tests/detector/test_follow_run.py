@@ -9,7 +9,7 @@ import pytest
 
 from detector.models.storage import save_model
 from detector.training.train import train
-from producers.batch import Batch
+from producers.core.batch import Batch
 from producers.reader import Reader
 from producers.simulator import conn_log, simulate
 from tests.support import Process, detector, read_lines, read_topics, wait_until

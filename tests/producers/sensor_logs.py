@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 
-from producers.batch import Batch
+from producers.core.batch import Batch
 from producers.reader import Reader
 
 CONN = {

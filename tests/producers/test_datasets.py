@@ -9,7 +9,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from producers.batch import Batch
+from producers.core.batch import Batch
 from producers.errors import InputError
 from producers.reader import Reader
 from tests.made_up import COLUMNS, as_rows, kyoto_sessions, write_kyoto

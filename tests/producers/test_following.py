@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from producers import following, tail
-from producers.parse import parse
+from producers.files import following, tail
 from producers.reader import Reader
+from producers.records.parse import parse
 from tests.producers.sensor_logs import header, lines, numbered, read_all, row
 
 _QUIET_READS = 10

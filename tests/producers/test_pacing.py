@@ -1,8 +1,8 @@
 import pytest
 
 from producers.errors import InputError
-from producers.pacing import Rate, Speed
 from producers.reader import Reader
+from producers.replay.pacing import Rate, Speed
 from tests.made_up import as_rows, kyoto_sessions
 
 

@@ -7,15 +7,15 @@ from crc32c import crc32c
 from hypothesis import given
 from hypothesis import strategies as st
 
-from producers.chunk import MAX_RECORD_BYTES, Chunk, Layout
+from producers.core.places import Origin, Places
+from producers.core.schemas import KDD, KYOTO
 from producers.errors import InputError
 from producers.kafka.client import Fetched
-from producers.keys import encode_keys, places_of
-from producers.messages import decode_messages, split_at_packs
-from producers.pack import MAX_PACK_BYTES, decode_pack, encode_packs
-from producers.parse import parse
-from producers.places import Origin, Places
-from producers.schemas import KDD, KYOTO
+from producers.records.chunk import MAX_RECORD_BYTES, Chunk, Layout
+from producers.records.parse import parse
+from producers.wire.keys import encode_keys, places_of
+from producers.wire.messages import decode_messages, split_at_packs
+from producers.wire.pack import MAX_PACK_BYTES, decode_pack, encode_packs
 from tests.made_up import COLUMNS, as_rows, kyoto_sessions
 
 SESSIONS = kyoto_sessions(60)

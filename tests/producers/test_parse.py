@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from producers.chunk import MAX_RECORD_BYTES, Chunk, Layout
-from producers.parse import batch_of, parse
-from producers.places import Origin
-from producers.schemas import KYOTO
+from producers.core.places import Origin
+from producers.core.schemas import KYOTO
+from producers.records.chunk import MAX_RECORD_BYTES, Chunk, Layout
+from producers.records.parse import batch_of, parse
 from producers.text.cells import NUMBER, convert
 from producers.text.simd import joined
 from tests.made_up import COLUMNS, as_rows, kyoto_sessions

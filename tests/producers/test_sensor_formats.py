@@ -8,12 +8,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from producers.chunk import Chunk
+from producers.core.places import Origin
 from producers.errors import InputError
-from producers.formats.sensors.logs import EVENTS, Sensor
-from producers.parse import parse
-from producers.places import Origin
+from producers.inputs.sensors.logs import EVENTS, Sensor
 from producers.reader import Reader
+from producers.records.chunk import Chunk
+from producers.records.parse import parse
 from tests.producers.sensor_logs import CONN, EVE, header, lines, numbered, row
 
 SESSION = {

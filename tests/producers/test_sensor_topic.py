@@ -8,9 +8,9 @@ import pytest
 
 from producers.kafka.admin import end_offsets, ensure_topics
 from producers.kafka.client import connect
-from producers.pack import decode_pack
-from producers.parse import parse
-from producers.sensor_topic import TopicReader, batches_in_topic
+from producers.records.parse import parse
+from producers.replay.sensor_topic import TopicReader, batches_in_topic
+from producers.wire.pack import decode_pack
 from tests.producers.sensor_logs import lines, numbered, read_all
 from tests.support import Process, detector, send, topic_messages, wait_until
 

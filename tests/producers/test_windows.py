@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from producers.core.schemas.flow import WINDOWS
 from producers.errors import InputError
-from producers.parse import parse
 from producers.reader import Reader
-from producers.schemas.flow import WINDOWS
+from producers.records.parse import parse
 from producers.simulator import conn_log, simulate
 from producers.windows import state
 from producers.windows.features import SIGHTING

@@ -18,8 +18,8 @@ from detector.models.storage import save_model
 from detector.training.members import MEMBERS
 from detector.training.presets import DEFAULT
 from detector.training.train import train
-from producers.parse import batch_of
-from producers.schemas import FLOW, KYOTO
+from producers.core.schemas import FLOW, KYOTO
+from producers.records.parse import batch_of
 from producers.simulator import conn_log, simulate
 from tests.made_up import kyoto_sessions
 from tests.support import Process, wait_until

@@ -7,7 +7,7 @@ from detector.explanation import Driver, explain
 from detector.learning.look_alikes import Connection
 from detector.models.model import Model
 from producers.errors import InputError
-from producers.parse import batch_of
+from producers.records.parse import batch_of
 
 _DRIVERS = 6
 _BYTES = (("source_bytes", "src_bytes"), ("destination_bytes", "dst_bytes"))

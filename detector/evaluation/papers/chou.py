@@ -19,9 +19,9 @@ from detector.training.presets import CHOU, Recipe
 from detector.training.sample import distinct_labelled
 from detector.training.threshold import choose_threshold
 from producers.arrays import Floats, Ints
-from producers.batch import Batch
+from producers.core.batch import Batch
+from producers.core.schema import BENIGN
 from producers.errors import InputError
-from producers.schema import BENIGN
 
 TRIALS = 10
 TEST_SESSIONS = 215

@@ -22,11 +22,11 @@ from detector.training.song import balanced
 from detector.training.threshold import PAPER_THRESHOLD, ambiguous_shares, choose_threshold
 from detector.training.train import train
 from producers.arrays import Floats, Ints
-from producers.batch import Batch
+from producers.core.batch import Batch
+from producers.core.places import LINE, ORIGIN
+from producers.core.schema import UNKNOWN_ATTACK
+from producers.core.schemas import KYOTO
 from producers.errors import InputError
-from producers.places import LINE, ORIGIN
-from producers.schema import UNKNOWN_ATTACK
-from producers.schemas import KYOTO
 
 FEWEST_SESSIONS = 200
 MOST_UNKNOWN = 10_000

@@ -7,14 +7,14 @@ from types import SimpleNamespace
 import httpx
 
 from detector.console.server import Server, bind
+from detector.hub.hub import Hub
+from detector.hub.links import HubLink
 from detector.incidents.tracker import Incidents
 from detector.learning.policy import LearningPolicy
-from detector.stream.hub import Hub
-from detector.stream.links import HubLink
 from detector.stream.loop import Status
 from detector.stream.worker import Worker
-from producers.parse import batch_of
-from producers.schemas.flow import FLOW
+from producers.core.schemas.flow import FLOW
+from producers.records.parse import batch_of
 
 ASK_ABOUT_ALL = LearningPolicy(label_budget=1, retrain_seconds=0, wait_for_fit=True)
 

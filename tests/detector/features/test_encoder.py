@@ -5,8 +5,8 @@ import pytest
 
 from detector.features.encoder import ABSENT, MAX_WORDS, DayPeriod, Encoder
 from detector.features.scaling import Moments
-from producers.parse import batch_of
-from producers.schemas import KYOTO
+from producers.core.schemas import KYOTO
+from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions
 
 (SESSION,) = kyoto_sessions(1)

@@ -1,10 +1,10 @@
 import orjson
 import pytest
 
+from detector.hub.hub import Hub
 from detector.incidents.store import Filter
 from detector.incidents.tracker import Incidents
 from detector.learning.policy import LearningPolicy
-from detector.stream.hub import Hub
 from detector.stream.worker import Worker
 from tests.detector.incidents.flows import NOW, flow_model
 

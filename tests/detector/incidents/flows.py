@@ -5,8 +5,8 @@ from dataclasses import replace
 from detector.training import members
 from detector.training.presets import DEFAULT
 from detector.training.train import train
-from producers.parse import batch_of
-from producers.schemas.flow import FLOW
+from producers.core.schemas.flow import FLOW
+from producers.records.parse import batch_of
 
 START, NOW = 1_600_000_000, 1_700_000_000.0
 _ORDINARY = {field.name: 1 for field in FLOW.fields if field.required} | {

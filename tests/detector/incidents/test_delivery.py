@@ -13,11 +13,11 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from detector import metrics
+from detector.app.alerting import IncidentFile
 from detector.incidents import outbox
 from detector.incidents.outbox import Courier, DeliveryError
 from detector.incidents.receivers import receivers_of
 from detector.incidents.settings import AlertSettings
-from detector.stream.alerting import IncidentFile
 from producers.errors import InputError
 from tests.detector.incidents.flows import batch, scan
 from tests.support import detector, wait_until

@@ -9,8 +9,8 @@ from detector.learning.contest import Examples, judge
 from detector.learning.gate import Rates
 from detector.learning.outcomes import KEPT, PROMOTED, WITHDRAWN, Contest
 from detector.models.resolver import ALL, AMBIGUOUS
-from producers.parse import batch_of
-from producers.schemas import KYOTO
+from producers.core.schemas import KYOTO
+from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions
 
 

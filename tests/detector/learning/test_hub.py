@@ -9,9 +9,9 @@ import orjson
 import pytest
 
 from detector.features.scaling import Moments
+from detector.hub.hub import Hub
 from detector.learning.labels import MAX_LOOK_ALIKES, UnknownSessionError
 from detector.learning.policy import LearningPolicy
-from detector.stream.hub import Hub
 from producers.errors import InputError
 from tests.made_up import kyoto_sessions
 from tests.support import wait_until

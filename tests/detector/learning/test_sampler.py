@@ -5,8 +5,8 @@ from detector.learning.budget import Budget
 from detector.learning.policy import LearningPolicy
 from detector.learning.sampler import REASONS, Sampler
 from detector.models.model import AMBIGUOUS
-from producers.parse import batch_of
-from producers.schemas import KYOTO
+from producers.core.schemas import KYOTO
+from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions
 
 

@@ -17,9 +17,9 @@ from detector.parts import Part, describe
 from detector.training.members import MEMBERS
 from detector.training.presets import DEFAULT
 from detector.training.train import train
+from producers.core.schemas import KYOTO
 from producers.errors import InputError
-from producers.parse import batch_of
-from producers.schemas import KYOTO
+from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions
 
 SESSIONS = batch_of(KYOTO, kyoto_sessions(300, seed=9))

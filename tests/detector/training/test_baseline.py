@@ -10,9 +10,9 @@ from detector.models.storage import load_model
 from detector.training import baseline_screen as reasons
 from detector.training.baseline import train_baseline
 from detector.training.baseline_screen import screen
+from producers.core.schemas import KYOTO
 from producers.errors import InputError
-from producers.parse import batch_of
-from producers.schemas import KYOTO
+from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions
 from tests.producers.sensor_logs import CONN, halves, lines, matching_rows, numbered, read_all
 from tests.support import detector, detector_json, read_lines, send

@@ -12,10 +12,10 @@ from detector.training.folds import TrainingSet
 from detector.training.presets import CHOU, PRESETS, SONG
 from detector.training.sample import sample_sessions
 from detector.training.train import STEPS, train
+from producers.core.schemas import KDD, KYOTO
 from producers.errors import InputError
-from producers.parse import batch_of
 from producers.reader import Reader
-from producers.schemas import KDD, KYOTO
+from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions
 
 

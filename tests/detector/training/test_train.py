@@ -13,10 +13,10 @@ from detector.training.presets import PRESETS
 from detector.training.sample import distinct_labelled, sample_sessions
 from detector.training.threshold import choose_threshold
 from detector.training.train import train
+from producers.core.schemas import KYOTO
 from producers.errors import InputError
-from producers.parse import batch_of
 from producers.reader import Reader
-from producers.schemas import KYOTO
+from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions, write_kyoto
 from tests.support import ROOT, detector
 

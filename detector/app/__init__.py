@@ -1,0 +1,1 @@
+"""Wiring the parts into a running service, over files or Kafka."""

@@ -1,0 +1,1 @@
+"""Finding, opening and following files, whatever they hold."""

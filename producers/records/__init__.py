@@ -1,0 +1,1 @@
+"""From records of text to a batch of valid sessions."""

@@ -1,0 +1,1 @@
+"""Sending sessions from files or a sensor's topic into Kafka."""

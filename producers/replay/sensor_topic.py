@@ -1,0 +1,102 @@
+"""Reading a topic of a sensor's own records, as zeek-kafka or Filebeat fills it.
+
+The windows need the whole stream, so one reader takes every partition and joins no group.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from producers.core.batch import Batch
+from producers.core.places import STAMP, Places
+from producers.files.streams import WAIT_SECONDS
+from producers.inputs.sensors.logs import EVENTS, Sensor
+from producers.kafka.admin import end_offsets
+from producers.kafka.client import Fetched, connect
+from producers.kafka.lag import partitions_of
+from producers.kafka.settings import KafkaSettings
+from producers.reader import NOTHING_YET, Position
+from producers.records.chunk import Chunk
+from producers.records.parse import parse
+from producers.windows.state import DurableWindows, Windows
+from producers.wire.keys import places_of
+
+MESSAGES_AT_ONCE = 5000
+
+_MARKER_SECONDS = 5.0
+
+
+class TopicReader:
+    """Ids come from each message's partition, offset and timestamp, so they are the same when it is read again."""
+
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        topic: str,
+        group: str | None = None,
+        position: Position | None = None,
+        state: Path | None = None,
+    ) -> None:
+        """It starts at the `group`'s offsets, or else the earliest. `position` and `state` restore the windows."""
+        position = position or {}
+        self.partitions = partitions_of(settings, topic)
+        self._topic, self._group = topic, group
+        self._sensor = Sensor(DurableWindows(state, position.get("windows")) if state else Windows())
+        self.skipped = self._sensor.skipped
+        self.marks: dict[str, list[int]] = dict(position.get("partitions", {}))
+        """For each partition, the next offset and the latest timestamp before it."""
+        self._consumer = connect(settings).reader(self.partitions, group)
+
+    @property
+    def position(self) -> Position:
+        return {"partitions": dict(self.marks), "windows": self._sensor.windows.position}
+
+    def read(self, max_lines: int | None = None) -> Chunk:
+        """The next chunk, which may be empty, or `NOTHING_YET` after a short wait."""
+        polled = self._consumer.poll(min(max_lines or MESSAGES_AT_ONCE, MESSAGES_AT_ONCE), WAIT_SECONDS)
+        if not (fetched := [new for each in polled if (new := self._unread(each)).offsets]):
+            return NOTHING_YET
+        values = [value or b"" for each in fetched for value in each.values]
+        lines = Chunk.of_records(EVENTS, values, Places.concat([places_of(each) for each in fetched]))
+        if len(fetched) > 1:
+            lines = lines.take(np.argsort(lines.places.table[:, STAMP], kind="stable"))
+        return self._sensor.decode_events(lines)
+
+    def checkpoint(self, save: Callable[[Position], object], position: Position | None = None) -> None:
+        """The group's offsets are committed last, so they are never ahead of the windows that were kept."""
+        position = position or self.position
+        with self._sensor.windows.keeping(position["windows"]):
+            save(position)
+        offsets = {(self._topic, int(number)): mark[0] for number, mark in position["partitions"].items()}
+        if self._group and offsets:
+            self._consumer.commit(offsets)
+
+    def close(self) -> None:
+        self._consumer.close()
+        self._sensor.windows.close()
+
+    def _unread(self, fetched: Fetched) -> Fetched:
+        """Without what the windows have seen. A topic that was created again repeats offsets, but not timestamps."""
+        number = str(fetched.partition[1])
+        offset, latest = self.marks.get(number, (0, -1))
+        seen = 0
+        while seen < len(fetched.offsets) and fetched.offsets[seen] < offset and fetched.timestamps[seen] <= latest:
+            seen += 1
+        if (new := fetched.cut(seen)).offsets:
+            self.marks[number] = [new.offsets[-1] + 1, max(latest, *new.timestamps)]
+        return new
+
+
+def batches_in_topic(settings: KafkaSettings, topic: str) -> Iterator[Batch]:
+    """All that the topic holds now. It commits nothing."""
+    with closing(TopicReader(settings, topic)) as reader:
+        ends, quiet = end_offsets(settings, reader.partitions), 0.0
+        # A transaction's marker takes the last offset but is never delivered.
+        while (missing := max(end - reader.marks.get(str(n), [0])[0] for (_, n), end in ends.items())) > 0:
+            if (chunk := reader.read()) is not NOTHING_YET:
+                quiet = 0.0
+                yield parse(chunk)
+            elif (quiet := quiet + WAIT_SECONDS) > _MARKER_SECONDS and missing == 1:
+                return

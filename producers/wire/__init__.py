@@ -1,0 +1,1 @@
+"""How sessions travel in Kafka: packs, single messages and their keys."""

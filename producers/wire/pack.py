@@ -1,0 +1,130 @@
+"""Many sessions in one Kafka message.
+
+A pack is text, so that `kcat` shows it, and its records are checked by the worker like any others:
+
+    #detector-pack 1 <CRC-32C of all that follows, 8 hex digits> <JSON header>
+    <one record a line>
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+import orjson
+from crc32c import crc32c
+
+from producers.core.places import LINE, Origin, Places, Rejection
+from producers.core.schemas import schema_named
+from producers.errors import InputError
+from producers.inputs.datasets import DELIMITERS
+from producers.records.chunk import MAX_RECORD_BYTES, TOO_LONG, Chunk, Layout
+from producers.text.simd import padded
+from producers.text.split import find_lines
+
+MAGIC = b"#detector-pack "
+VERSION = b"1"
+PACK_BYTES = 800_000
+"""Leaves room for the header within the 1 MB that a broker takes by default."""
+MAX_PACK_BYTES = 16 << 20
+MAX_PACK_RECORDS = 50_000
+
+_CHECKED_FROM = len(MAGIC + VERSION) + len(" 01234567 ")
+
+
+def encode_packs(chunk: Chunk, size: int = PACK_BYTES) -> Iterator[bytes]:
+    """The chunk in packs of about `size` bytes. Its records must be single lines."""
+    lengths = chunk.bounds[:, 1] - chunk.bounds[:, 0]
+    too_long = np.flatnonzero(lengths > MAX_RECORD_BYTES).tolist()
+    rejected = [*chunk.rejected, *(chunk.places.reject(row, chunk.record(row), TOO_LONG) for row in too_long)]
+    yield from (encode_rejection(chunk.layout, rejection) for rejection in rejected)
+    if len(too_long):
+        chunk = chunk.take(lengths <= MAX_RECORD_BYTES)
+    # Lines that do not follow on cost a run in the header, so they are counted in.
+    costs = chunk.bounds[:, 1] - chunk.bounds[:, 0] + 2 + 40 * _starts_run(chunk.places)
+    ends = np.cumsum(np.maximum(costs, size // MAX_PACK_RECORDS + 1))
+    first = 0
+    while first < len(chunk):
+        last = max(first + 1, int(np.searchsorted(ends, size + (ends[first - 1] if first else 0), "right")))
+        yield _encode(chunk.take(slice(first, last)))
+        first = last
+
+
+def encode_rejection(layout: Layout, rejection: Rejection) -> bytes:
+    """A pack of no sessions, for the worker to pass on to the rejected topic."""
+    return _seal(layout, [], [], [rejection], b"")
+
+
+def _starts_run(places: Places) -> np.ndarray:
+    steps = np.diff(places.table, axis=0, prepend=-2)
+    starts: np.ndarray = (steps[:, 0] != 0) | (steps[:, 1] != 0) | (steps[:, LINE] != 1)
+    return starts
+
+
+def _encode(chunk: Chunk) -> bytes:
+    firsts = np.flatnonzero(_starts_run(chunk.places))
+    runs = np.column_stack([chunk.places.table[firsts], np.diff(firsts, append=len(chunk))]).tolist()
+    start, end = chunk.bounds[0, 0], chunk.bounds[-1, 1]
+    gaps = chunk.bounds[1:, 0] - chunk.bounds[:-1, 1]
+    if np.all(gaps == 1):
+        lines = chunk.text[start:end].tobytes()
+    else:
+        text = chunk.text.data
+        lines = b"\n".join([text[first:last] for first, last in chunk.bounds.tolist()])
+    return _seal(chunk.layout, list(chunk.places.origins), runs, [], lines + b"\n")
+
+
+def _seal(
+    layout: Layout, origins: list[Origin], runs: list[list[int]], rejected: list[Rejection], lines: bytes
+) -> bytes:
+    described = {"schema": layout.schema.name, "delimiter": layout.delimiter, "columns": layout.columns}
+    header = orjson.dumps(described | {"origins": origins, "runs": runs, "rejected": rejected}) + b"\n"
+    return b"%b%b %08x %b%b" % (MAGIC, VERSION, crc32c(lines, crc32c(header)), header, lines)
+
+
+def decode_pack(message: bytes) -> Chunk:
+    """Raises `InputError` if the pack is damaged, too large, or from a later version."""
+    if len(message) > MAX_PACK_BYTES:
+        raise InputError(f"a pack over the limit of {MAX_PACK_BYTES >> 20} MiB")
+    if not message.startswith(MAGIC + VERSION + b" "):
+        raise InputError("a pack in a format that this version does not read; upgrade the worker")
+    if message[_CHECKED_FROM - 9 : _CHECKED_FROM] != b"%08x " % crc32c(memoryview(message)[_CHECKED_FROM:]):
+        raise InputError("a corrupt pack: its checksum does not match")
+    lines_from = message.find(b"\n") + 1
+    try:
+        header = orjson.loads(message[_CHECKED_FROM:lines_from])
+        layout = _layout(header["schema"], header["delimiter"], tuple(header["columns"]))
+        places = _places(tuple(Origin.checked(**origin) for origin in header["origins"]), header["runs"])
+        rejected = tuple(Rejection(**rejection) for rejection in header["rejected"])
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
+        raise InputError(f"a corrupt pack: {error!r} in its header") from None
+    text = padded(message)
+    bounds = find_lines(text, lines_from, len(message))
+    if len(bounds) != len(places):
+        raise InputError(f"a corrupt pack: {len(bounds)} records where its header counts {len(places)}")
+    return Chunk(layout, text, bounds, places, rejected)
+
+
+@lru_cache(maxsize=64)
+def _layout(schema_name: str, delimiter: str | None, columns: tuple[str | None, ...]) -> Layout:
+    schema = schema_named(schema_name)
+    if (
+        delimiter not in (None, *DELIMITERS)
+        or (delimiter and schema.missing_from(filter(None, columns)))
+        or not {*columns} <= {None, *schema.index}
+    ):
+        raise ValueError("bad delimiter or columns")
+    return Layout(schema, delimiter, columns)
+
+
+def _places(origins: tuple[Origin, ...], listed_runs: list[list[int]]) -> Places:
+    runs = np.array(listed_runs, np.int64).reshape(len(listed_runs), 4)
+    counts = runs[:, 3]
+    if (
+        np.any((runs < 0) | (runs >= 10**18))
+        or np.any(runs[:, 0] >= len(origins))
+        or sum(counts.tolist()) > MAX_PACK_RECORDS
+    ):
+        raise ValueError("bad runs")
+    table = np.repeat(runs[:, :3], counts, axis=0)
+    table[:, LINE] += np.arange(len(table)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return Places(origins, table)
