@@ -27,6 +27,19 @@ def files(required: bool) -> Decorator:
 json_output = option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 seed = option("--seed", type=click.IntRange(0, 2**31), default=0, help="The same seed gives the same result.")
 
+site = options(
+    option(
+        "--sensor", metavar="NAME", help="Tells this sensor's hosts from another's.  [default: this machine's name]"
+    ),
+    option(
+        "--internal",
+        metavar="CIDR",
+        multiple=True,
+        help="One of the site's own networks.  [default: what the log says, or else the private ranges]",
+    ),
+    option("--intel", type=READABLE, multiple=True, help="A list of bad addresses, networks or domains."),
+)
+
 kafka = options(
     option("--bootstrap", metavar="HOST:PORT", help="Kafka's brokers, separated by commas."),
     option("--prefix", default=KafkaSettings.prefix, help="Topics are PREFIX.sessions, PREFIX.benign and so on."),

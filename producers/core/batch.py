@@ -9,6 +9,7 @@ import numpy as np
 import orjson
 
 from producers.arrays import Array, Bytes, Flags, Floats, Hashes, Ints
+from producers.core.notices import Notice
 from producers.core.places import ORIGIN, Places, Rejection
 from producers.core.schema import BENIGN, Kind, Schema
 from producers.errors import InputError
@@ -32,6 +33,8 @@ class Batch:
     """For sessions that came as JSON, the bounds of each object in `text`, extra fields and all."""
     rejected: tuple[Rejection, ...] = ()
     """The records that came with these sessions but are not valid."""
+    notices: tuple[Notice, ...] = ()
+    """What the detections beside the sensor had to say by the end of these sessions."""
 
     @classmethod
     def concat(cls, batches: Sequence["Batch"]) -> Self:

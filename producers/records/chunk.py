@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from producers.arrays import Array, Bytes, Ints
+from producers.core.notices import Notice
 from producers.core.places import Origin, Places, Rejection
 from producers.core.schema import Schema
 from producers.text.simd import PADDING, joined, padded
@@ -40,6 +41,7 @@ class Chunk:
     places: Places
     rejected: tuple[Rejection, ...] = ()
     """Records that the producer could not put into the layout at all."""
+    notices: tuple[Notice, ...] = ()
 
     @classmethod
     def of_lines(cls, layout: Layout, lines: bytes, origin: Origin, first_line: int = 1) -> Self:

@@ -29,7 +29,7 @@ def parse(chunk: Chunk) -> Batch:
         unusual = split_delimited(chunk.text, chunk.bounds, ord(layout.delimiter), layout.field_of_column, spans)
     numbers, faults = _convert(schema, chunk.text, spans)
     documents = chunk.bounds if layout.delimiter is None else None
-    batch = Batch(schema, chunk.text, spans, numbers, chunk.places, documents, chunk.rejected)
+    batch = Batch(schema, chunk.text, spans, numbers, chunk.places, documents, chunk.rejected, chunk.notices)
     too_long = chunk.bounds[:, 1] - chunk.bounds[:, 0] > MAX_RECORD_BYTES
     byte_counts = numbers[schema.byte_counts]
     doubtful = np.flatnonzero(unusual | too_long | (faults >= 0) | (byte_counts > np.floor(byte_counts)).any(axis=0))
@@ -77,4 +77,4 @@ def _reread(chunk: Chunk, batch: Batch, doubtful: Ints) -> Batch:
         reasons[tidied[index]] = schema.fields[faults[index]].why_invalid(text[start:end].tobytes().decode())
     rejected = [chunk.places.reject(row, chunk.record(row), reasons[row]) for row in sorted(reasons)]
     valid = Batch(schema, text, batch.spans, batch.numbers, batch.places, documents).take(keep)
-    return replace(valid, rejected=(*chunk.rejected, *rejected))
+    return replace(valid, rejected=(*chunk.rejected, *rejected), notices=chunk.notices)

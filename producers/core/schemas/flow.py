@@ -62,6 +62,12 @@ WINDOWS = (
     Field("destination_activity"),  # to this destination from other sources, plus those from this destination
 )
 
+# Set once a session is part of an open finding.
+FINDING = (
+    detail("finding"),  # its id, which is also its incident's
+    detail("finding_score", Kind.NUMBER, maximum=1),  # the verdict's score is at least this; absent if it is no attack
+)
+
 _FAMILIES = {
     **dict.fromkeys(("benign", "normal", "0"), BENIGN),
     **dict.fromkeys(("malicious", "attack", "1"), "attack"),
@@ -77,7 +83,7 @@ def _family_of(label: str) -> str | None:
 
 FLOW = Schema(
     "flow",
-    (*CONNECTION, *WINDOWS),
+    (*CONNECTION, *WINDOWS, *FINDING),
     _family_of,
     time_field="ts",
     training_advice="build this site's own with `detector train --baseline LOGS --model DIR`, or leave out --model",

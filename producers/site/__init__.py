@@ -1,0 +1,1 @@
+"""What one sensor has seen of its site, and what the detections make of it."""
