@@ -13,8 +13,9 @@ from detector.hub.hub import Hub
 from detector.hub.links import HubLink
 from detector.learning.generations import Generation
 from detector.models.model import Model
-from detector.stream.files import FileSource, OutputFolder
+from detector.stream.files import FileSource
 from detector.stream.loop import Loop, Observer, Status
+from detector.stream.output_folder import OutputFolder
 from detector.stream.worker import Worker
 from producers.core.durable import locked
 from producers.core.schemas.flow import FLOW

@@ -14,8 +14,8 @@ from detector.evaluation.tally import Tally
 from detector.learning.outcomes import OUTCOMES
 from detector.learning.policy import LearningPolicy
 from detector.models.model import Model, Scores
-from detector.stream.files import CHECKPOINT
 from detector.stream.loop import Status
+from detector.stream.output_folder import CHECKPOINT
 from producers.core.batch import Batch
 from producers.core.durable import load_state
 from producers.errors import DetectorError, InputError
