@@ -58,7 +58,7 @@ def _gather(baseline: Baseline, feed: Feed, status: Status) -> None:
     deadline, fault = math.inf, ""
     for batch in feed:
         if batch is not None:
-            baseline.receive(list(map(orjson.loads, offer(batch, 0))))
+            baseline.receive(list(offer(batch, 0)))
             fault = f" (rejected {batch.rejected[0]})" if batch.rejected else fault
         status.unready = f"waiting for a baseline: {baseline.sessions:,} of {MIN_SESSIONS:,} sessions{fault}"
         if baseline.sessions >= MIN_SESSIONS:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import orjson
 
 from detector import metrics
@@ -17,6 +18,7 @@ from detector.learning.labels import Label, open_database
 from detector.learning.learner import Learner
 from detector.learning.policy import LearningPolicy
 from detector.learning.trainer import Trainer
+from detector.messages import BaselineSample, SessionSummary, ToHub, WorkerReport, decode
 from detector.models.model import Model
 from detector.stream import baseline as baselines
 from producers.errors import InputError
@@ -74,27 +76,26 @@ class Hub:
         if stream == "review":
             self._learner.receive_requests(lines)
         elif stream == "reports":
-            self._receive_reports(list(map(orjson.loads, lines)), at)
+            self._receive_reports(list(map(decode, lines)), at)
         else:
             for message in map(orjson.loads, lines):
                 self._learner.receive_label(Label.from_message(message, self.serving.base.schema), at, may_precede=True)
 
-    def _receive_reports(self, messages: list[Any], at: float) -> None:
-        heard, offered, flow_time = [], [], None
-        for message in messages:
-            if isinstance(message, dict) and summaries.KEY in message:
-                heard.append(summaries.Summary.from_message(message))
-            elif isinstance(message, dict) and baselines.KEY in message:
-                offered.append(message)
-            else:
-                self._learner.reports.add(message, at)
-                flow_time = message.get("flow_time")
+    def _receive_reports(self, messages: list[ToHub], at: float) -> None:
+        reports = [each for each in messages if isinstance(each, WorkerReport)]
+        heard = [
+            summaries.Summary.from_message(msgspec.structs.asdict(each) | {summaries.KEY: 1})
+            for each in messages
+            if isinstance(each, SessionSummary)
+        ]
+        for report in reports:
+            self._learner.reports.add(report, at)
         if self._baseline:
-            self._baseline.receive(offered)
+            self._baseline.receive([each for each in messages if isinstance(each, BaselineSample)])
         if self.incidents and heard:
             self.incidents.receive(heard, self.serving, at)
-        if self.incidents and isinstance(flow_time, float):
-            self.incidents.flow_time = flow_time
+        if self.incidents and reports and reports[-1].flow_time is not None:
+            self.incidents.flow_time = reports[-1].flow_time
 
     def label(self, messages: list[Any], now: float) -> None:
         """Store all of these labels or, raising `InputError`, none."""

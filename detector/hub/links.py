@@ -24,7 +24,7 @@ class HubLink:
             self._requests += lines.splitlines()
         elif stream == "reports":
             self._reports.append(lines)
-            if lines.startswith(b'{"worker"'):
+            if lines.startswith(b'{"type":"report"'):
                 self._hand_over()
 
     def flush(self) -> None:

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import msgspec
 import orjson
 
 from detector.database import Database
 from detector.features.scaling import Moments
+from detector.messages import WorkerReport
 from detector.models.model import Base
-from producers.errors import InputError
 
 KEPT_WORKERS = 200
 
@@ -18,14 +19,8 @@ class Reports:
         self.clock: int = database.setting("clock", 0)
         """Sessions scored by all workers together. A replay's delays and intervals count on it."""
 
-    def add(self, report: dict[str, Any], now: float) -> None:
-        try:
-            worker, sessions = str(report["worker"]), int(report["sessions"])
-            Moments.from_json(report["moments"]).snapshot()
-            if not 0 <= sessions < 2**53:
-                raise ValueError("its count is out of range")
-        except (ValueError, TypeError, KeyError, OverflowError) as error:
-            raise InputError(f"not a worker's report: {error!r}") from None
+    def add(self, report: WorkerReport, now: float) -> None:
+        worker, sessions = report.worker, report.sessions
         with self._database.transaction():
             before = self._database.value("SELECT sessions FROM workers WHERE id = ?", worker)
             if before is None:
@@ -36,7 +31,7 @@ class Reports:
             elif sessions < before:
                 return
             self._database.query(
-                "REPLACE INTO workers VALUES (?, ?, ?, ?)", worker, sessions, now, orjson.dumps(report)
+                "REPLACE INTO workers VALUES (?, ?, ?, ?)", worker, sessions, now, msgspec.json.encode(report)
             )
             self._database.set("clock", clock := self.clock + sessions - (before or 0))
         self.clock = clock
@@ -44,7 +39,8 @@ class Reports:
     def latest(self) -> list[dict[str, Any]]:
         """With the hub's time of hearing it added to each as `heard_at`."""
         rows = self._database.query("SELECT report, heard_at FROM workers ORDER BY id")
-        return [orjson.loads(report) | {"heard_at": heard_at} for report, heard_at in rows]
+        reports = (orjson.loads(report) | {"heard_at": heard_at} for report, heard_at in rows)
+        return [{name: value for name, value in report.items() if value is not None} for report in reports]
 
     def moments(self, base: Base) -> Moments:
         """The running statistics of all the workers that serve this base."""

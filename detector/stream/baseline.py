@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -18,27 +17,22 @@ import orjson
 from detector import metrics
 from detector.database import Database
 from detector.learning.trainer import FitError, Trainer
+from detector.messages import LOTTERY_SIZE, BaselineSample
 from detector.models.model import Model
 from detector.models.storage import MANIFEST, load_model, save_model
-from detector.parts import require
 from detector.training.baseline_notes import FULL_SECONDS, describe_baseline, is_provisional
 from producers.arrays import Ints
 from producers.core.batch import Batch
-from producers.core.durable import check_format
 from producers.core.places import LINE, ORIGIN, STAMP, Places
 from producers.core.schemas.flow import FLOW
-from producers.errors import InputError
 from producers.records.parse import batch_of
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
-KEY = "baseline"
 KEPT_SESSIONS = 50_000
 REBUILT_BY_HUB = "awaits_rebuild"
 """The note on a model that asks its workers to `offer` their sessions."""
 
-_LOTS = 2**52
 _STRAYS = 10
 """Sessions at each end that do not count toward the span, since a few rows come many hours late."""
 _RETRY_SECONDS = 3600
@@ -48,16 +42,16 @@ _MIGRATIONS = (
 )
 
 
-def offer(batch: Batch, seen: int) -> Iterator[bytes]:
-    """Lines for the reports stream, of the sessions whose lots may be among the lowest of the `seen` so far."""
+def offer(batch: Batch, seen: int) -> Iterator[BaselineSample]:
+    """The sessions whose lots may be among the lowest of the `seen` so far."""
     lots = _lots(batch.places)
-    chosen = lots < _LOTS * KEPT_SESSIONS / max(seen, 1)
+    chosen = lots < LOTTERY_SIZE * KEPT_SESSIONS / max(seen, 1)
     drawn = zip(lots[chosen].tolist(), batch.times[chosen].tolist(), batch.take(chosen).json_lines(), strict=True)
     rows = [
         (lot, at, session.decode(errors="replace")) for lot, at, session in drawn if len(session) <= _LONGEST_SESSION
     ]
     for first in range(0, len(rows), _SESSIONS_A_MESSAGE):
-        yield orjson.dumps({KEY: FORMAT, "sessions": rows[first : first + _SESSIONS_A_MESSAGE]}) + b"\n"
+        yield BaselineSample(sessions=rows[first : first + _SESSIONS_A_MESSAGE])
 
 
 def _lots(places: Places) -> Ints:
@@ -66,7 +60,7 @@ def _lots(places: Places) -> Ints:
     for part in (table[:, STAMP], table[:, LINE], np.uint64(0)):
         lots = (lots ^ part) * np.uint64(0x9E3779B97F4A7C15)
         lots ^= lots >> np.uint64(29)
-    return (lots % np.uint64(_LOTS)).astype(np.int64)
+    return (lots % np.uint64(LOTTERY_SIZE)).astype(np.int64)
 
 
 class Baseline:
@@ -80,15 +74,8 @@ class Baseline:
         self._retry_at = 0.0
         self._take_stock()
 
-    def receive(self, messages: list[dict[str, Any]]) -> None:
-        """What `offer` wrote. Raises `InputError`."""
-        for message in messages:
-            check_format(message[KEY], FORMAT, "a sample for the baseline")
-        try:
-            rows = [(int(lot), float(at), str(session)) for each in messages for lot, at, session in each["sessions"]]
-            require(all(0 <= lot < _LOTS and 0 <= at < 1e12 for lot, at, _ in rows), "it is out of range")
-        except (ValueError, TypeError, KeyError) as error:
-            raise InputError(f"not a sample for the baseline: {error!r}") from None
+    def receive(self, samples: list[BaselineSample]) -> None:
+        rows = [row for sample in samples for row in sample.sessions]
         if not rows or (self.model and not is_provisional(self.model.notes)):
             return
         self._database.query(

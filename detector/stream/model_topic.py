@@ -8,8 +8,7 @@ import hashlib
 import logging
 from collections.abc import Callable, Sequence
 
-import orjson
-
+from detector.messages import ServingModel, decode_serving_model, encode
 from detector.models.model import Base, Model
 from detector.models.resolver import Resolver
 from detector.models.storage import MAX_MODEL_BYTES, ModelError, check_size, from_bytes, to_bytes
@@ -36,16 +35,23 @@ class ModelPublisher:
     def publish(self, model: Model) -> None:
         """Blocks until it is acknowledged."""
         chunks: dict[str, bytes] = {}
-        pointer: dict[str, object] = {"model": model.name, "generation": model.generation, "notes": model.notes}
+        keys: dict[str, list[str]] = {}
         for name, part in (("base", model.base), ("resolver", model.resolver)):
             data = to_bytes(part) if part else b""
             pieces = [data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES)]
-            pointer[name] = keys = list(map(_key, pieces))
-            chunks.update(zip(keys, pieces, strict=True))
+            keys[name] = list(map(_key, pieces))
+            chunks.update(zip(keys[name], pieces, strict=True))
+        pointer = ServingModel(
+            model=model.name,
+            generation=model.generation,
+            notes=model.notes,
+            base=keys["base"],
+            resolver=keys["resolver"],
+        )
         new, outdated = list(chunks.keys() - self._sent_by_us), list(self._in_topic - chunks.keys())
         self._producer.send(self._topic, [chunks[key] for key in new], [key.encode() for key in new])
         self._producer.flush()  # a chunk that had to be sent again must still precede its pointer
-        self._producer.send(self._topic, [orjson.dumps(pointer)], [POINTER])
+        self._producer.send(self._topic, [encode(pointer)], [POINTER])
         self._producer.flush()  # nothing is deleted until what replaces it is safe
         self._producer.send(self._topic, [None] * len(outdated), [key.encode() for key in outdated])
         self._producer.flush()
@@ -91,16 +97,14 @@ class ModelFollower:
 
     def _adopt(self, described: bytes) -> None:
         what = "the model in the topic"
+        pointer = decode_serving_model(described)
         try:
-            pointer = orjson.loads(described)
-            if not {*pointer["base"], *pointer["resolver"]} <= self.chunks.keys():
+            if not {*pointer.base, *pointer.resolver} <= self.chunks.keys():
                 return  # compaction has taken its chunks, so a later pointer follows
-            if not self._base or self._base[0] != pointer["base"]:
-                self._base = pointer["base"], from_bytes(self._joined(pointer["base"], what), Base, what)
-            resolver = (
-                from_bytes(self._joined(pointer["resolver"], what), Resolver, what) if pointer["resolver"] else None
-            )
-            model = Model(self._base[1], resolver, pointer["generation"], pointer["notes"])
+            if not self._base or self._base[0] != pointer.base:
+                self._base = pointer.base, from_bytes(self._joined(pointer.base, what), Base, what)
+            resolver = from_bytes(self._joined(pointer.resolver, what), Resolver, what) if pointer.resolver else None
+            model = Model(self._base[1], resolver, pointer.generation, pointer.notes)
             model.try_out()
         except (ValueError, TypeError, KeyError) as error:
             raise ModelError(f"{what} is damaged: {error!r}") from None

@@ -2,14 +2,15 @@
 
 from typing import Any
 
+import msgspec
 import numpy as np
-import orjson
 
 from detector import metrics
 from detector.incidents.summaries import summarise
 from detector.learning.budget import Budget
 from detector.learning.policy import LearningPolicy
 from detector.learning.sampler import REASONS, Sampler
+from detector.messages import WorkerReport, encode
 from detector.models.model import MALICIOUS, VERDICTS, Model, Scores
 from detector.stream import baseline
 from detector.stream.ports import Sink
@@ -73,7 +74,7 @@ class Worker:
         """Tell the hub our statistics. Returns what to save for a restart."""
         report = self.statistics.report()
         progress = {"model": self.model.name, "flow_time": self._flow_time}
-        self._sink.write("reports", orjson.dumps(report | progress | source) + b"\n")
+        self._sink.write("reports", encode(msgspec.convert(report | progress | source, WorkerReport)))
         return report
 
     def _summarise(self, batch: Batch, scores: Scores, malicious: Ints) -> None:
@@ -82,8 +83,8 @@ class Worker:
             for line in summarise(batch, malicious, lambda rows: write_verdicts(batch, scores, rows, self.model.name)):
                 self._sink.write("reports", line)
         if self._policy.enabled and self.model.notes.get(baseline.REBUILT_BY_HUB):
-            for line in baseline.offer(batch, self.statistics.moments.count):
-                self._sink.write("reports", line)
+            for sample in baseline.offer(batch, self.statistics.moments.count):
+                self._sink.write("reports", encode(sample))
 
     def _request_labels(self, batch: Batch, scores: Scores, budget: float) -> None:
         requests = self._sampler.choose(self.model, scores, budget)

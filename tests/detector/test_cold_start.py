@@ -6,7 +6,6 @@ from collections import Counter
 from contextlib import closing
 
 import numpy as np
-import orjson
 import pytest
 
 from detector.learning.labels import open_database
@@ -116,9 +115,9 @@ def test_the_baseline_is_a_bounded_uniform_sample_that_a_stray_row_does_not_stre
     sessions, offered = batch(ordinary(1, START - 10**6), ordinary(20_000)), 0
     with closing(Baseline(tmp_path, 0)) as held:
         for first in range(0, len(sessions), 500):
-            messages = list(map(orjson.loads, offer(sessions.take(slice(first, first + 500)), first + 500)))
+            messages = list(offer(sessions.take(slice(first, first + 500)), first + 500))
             held.receive(messages * 2)
-            offered += sum(len(message["sessions"]) for message in messages)
+            offered += sum(len(message.sessions) for message in messages)
             assert held.sessions <= 1100 and not held.spans_a_day
         times = [at for (at,) in held._database.query("SELECT time FROM sessions ORDER BY lot LIMIT 500")]
     assert offered < 3000
