@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -11,14 +12,15 @@ from uuid import uuid4
 from producers.core.batch import Batch
 from producers.core.places import identity
 from producers.errors import InputError
-from producers.files.chunking import NOTHING_YET, Chunker, UnknownFormatError
+from producers.files.chunking import Chunker, UnknownFormatError
 from producers.files.following import Follower
 from producers.files.streams import STANDARD_INPUT, InputFile, find_files
 from producers.inputs import formats
 from producers.inputs.sensors.logs import Sensor
-from producers.records.chunk import Chunk
+from producers.records.chunk import NOTHING_YET, Chunk
 from producers.records.parse import parse
-from producers.windows.state import DurableWindows, Windows
+from producers.site.settings import SiteSettings
+from producers.site.site import Site
 
 __all__ = ["NOTHING_YET", "Position", "Reader"]
 
@@ -30,11 +32,9 @@ Position = dict[str, Any]
 class Reader:
     """Chunks from files, folders, zips or standard input, `passes` times over, or followed as they grow.
 
-    A resumed reader restores the window features by reading its files again. Followed files may be gone by then, so
-    their windows are kept in the folder `state`.
-
-    >>> for chunk in Reader([Path("conn.log")]):  # doctest: +SKIP
-    ...     batch = parse(chunk)
+    A sensor's records pass through one `site`, whose notices ride on the chunks. With `notices_only`, the chunks hold
+    no flows. A resumed reader restores the site by reading its files again. Followed files may be gone by then, so
+    their site is kept in the folder `state`.
     """
 
     def __init__(
@@ -45,6 +45,8 @@ class Reader:
         position: Position | None = None,
         follow: bool = False,
         state: Path | None = None,
+        site: SiteSettings | None = None,
+        notices_only: bool = False,
     ) -> None:
         paths, position = list(paths), position or {}
         pipes = [path for path in paths if path == STANDARD_INPUT or path.is_fifo()]
@@ -55,8 +57,8 @@ class Reader:
         follow = follow and not pipes
         self.files = [] if follow else find_files(paths)
         saved_windows = position.get("windows") if state else None
-        self._windows = DurableWindows(state, saved_windows) if state and (follow or saved_windows) else Windows()
-        sensor = Sensor(self._windows)
+        self.site = Site(site, state if follow or saved_windows else None, saved_windows)
+        self._sensor = sensor = Sensor(self.site, with_sessions=not notices_only)
         self.skipped = sensor.skipped
         marks = dict(position.get("files", {}))
         self._chunker = Chunker(formats(format, sensor), marks, set(() if saved_windows else marks))
@@ -71,13 +73,13 @@ class Reader:
             "pass": self._chunker.this_pass,
             "files": dict(self._chunker.marks),
             "following": self._follower and self._follower.position,
-            "windows": self._windows.position,
+            "windows": self.site.position,
         }
 
     def checkpoint(self, save: Callable[[Position], object], position: Position | None = None) -> None:
-        """Have `save` keep the position, or an earlier one, while the windows are kept to match."""
+        """Have `save` keep the position, or an earlier one, while the site is kept to match."""
         position = position or self.position
-        with self._windows.keeping(position["windows"]):
+        with self.site.keeping(position["windows"]):
             save(position)
 
     def read(self, max_lines: int | None = None) -> Chunk | None:
@@ -86,14 +88,16 @@ class Reader:
         Raises `InputError` for a file as a whole.
         """
         self._chunker.max_lines = max_lines
-        return next(self._chunks, None)
+        if (chunk := next(self._chunks, None)) is None:
+            return None
+        return chunk if chunk.notices else self._sensor.with_notices(chunk)
 
     def close(self) -> None:
         self._chunks.close()
-        self._windows.close()
+        self.site.close()
 
     def __iter__(self) -> Iterator[Chunk]:
-        return (chunk for chunk in iter(self.read, None) if len(chunk) or chunk.rejected)
+        return (chunk for chunk in iter(self.read, None) if len(chunk) or chunk.rejected or chunk.notices)
 
     def batches(self) -> Iterator[Batch]:
         return map(parse, self)
@@ -113,11 +117,13 @@ class Reader:
             if not usable:
                 hint = "; of Zeek's logs, give the conn log" if self.skipped.files else ""
                 raise InputError(f"found no file of sessions among {len(self.files)} files{hint}")
+            if notices := self.site.take_notices(final=True):
+                yield replace(NOTHING_YET, notices=notices)
             if self._chunker.this_pass + 1 >= passes:
                 return
             self._chunker.this_pass += 1
             self._chunker.marks.clear()
-            self._windows.clear()
+            self.site.clear()
 
     def _read_file(self, file: InputFile, occurrences: Counter[str]) -> Generator[Chunk, None, bool]:
         """Returns whether it is a file of sessions."""

@@ -54,14 +54,15 @@ def _phrases(model: str, origins: tuple[Origin, ...]) -> Phrases:
     fixed = [
         *(f'","verdict":"{verdict}","score":' for verdict in VERDICTS),
         ',"ensemble_score":',
-        *(f',"stage":"{stage}","model":"{model}","source":' for stage in ("ensemble", "resolver")),
+        *(f',"stage":"{stage}","model":"{model}",' for stage in ("ensemble", "resolver")),
         ',"time":"',
         ',"session":',
         "}\n",
     ]
     pieces = [phrase.encode() for phrase in fixed]
     for origin in origins:
-        pieces += (b'{"id":' + orjson.dumps(origin.stream + "-")[:-1], orjson.dumps(origin.source) + b',"line":')
+        place = {"sensor": origin.sensor, "source": origin.source} if origin.sensor else {"source": origin.source}
+        pieces += (b'{"id":' + orjson.dumps(origin.stream + "-")[:-1], orjson.dumps(place)[1:-1] + b',"line":')
     return phrases(pieces)
 
 

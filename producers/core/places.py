@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,17 +24,21 @@ class Origin:
     stream: str
     """Unique to one reading of one source; the first part of its records' ids."""
     source: str
-    """The file or sensor, as people know it."""
+    """The file or topic, as people know it."""
     day: int | None = None
     """Midnight in epoch seconds, for records that carry only a time of day."""
+    sensor: str | None = None
+    """The name of the sensor that saw them, for flows."""
 
     @classmethod
-    def checked(cls, stream: str, source: str, day: int | None) -> Self:
+    def checked(cls, stream: str, source: str, day: int | None, sensor: str | None = None) -> Self:
         """From a message. Raises `ValueError`."""
-        texts_fit = all(isinstance(text, str) and len(text) <= 1024 for text in (stream, source))
+        texts_fit = all(
+            isinstance(text, str) and len(text) <= 1024 for text in (stream, source, "" if sensor is None else sensor)
+        )
         if not texts_fit or not (day is None or (isinstance(day, int) and 0 <= day < 2**37)):
             raise ValueError("bad origin")
-        return cls(stream, source, day)
+        return cls(stream, source, day, sensor)
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,9 @@ class Places:
 
     def take(self, rows: Array | slice) -> "Places":
         return Places(self.origins, self.table[rows])
+
+    def at_sensor(self, sensor: str) -> "Places":
+        return Places(tuple(replace(origin, sensor=sensor) for origin in self.origins), self.table)
 
     def describe(self, row: int) -> dict[str, Any]:
         """The record's `id`, `source` and `line`."""

@@ -8,15 +8,12 @@ import numpy as np
 from crc32c import crc32c
 
 from producers.core.places import Origin
-from producers.core.schemas import FLOW
 from producers.errors import InputError
 from producers.files.streams import BLOCK_BYTES, InputFile
 from producers.inputs.decoding import Decoding, Format
-from producers.records.chunk import MAX_RECORD_BYTES, Chunk, Layout
+from producers.records.chunk import MAX_RECORD_BYTES, NOTHING_YET, Chunk
 
 HEAD_LINES = 300
-NOTHING_YET = Chunk.of_lines(Layout(FLOW), b"", Origin("", ""))
-"""In place of a chunk, from input that is quiet but has not ended."""
 
 _LIKELY_HEAD_LINES = 12
 

@@ -11,6 +11,7 @@ from producers.arrays import Array, Bytes, Ints
 from producers.core.notices import Notice
 from producers.core.places import Origin, Places, Rejection
 from producers.core.schema import Schema
+from producers.core.schemas import FLOW
 from producers.text.simd import PADDING, joined, padded
 from producers.text.split import find_lines
 
@@ -53,6 +54,10 @@ class Chunk:
     def of_records(cls, layout: Layout, records: Sequence[bytes], places: Places) -> Self:
         return cls(layout, *joined(records), places)
 
+    @property
+    def schema(self) -> Schema:
+        return self.layout.schema
+
     def __len__(self) -> int:
         return len(self.bounds)
 
@@ -61,5 +66,9 @@ class Chunk:
         return self.text[start:end].tobytes()
 
     def take(self, rows: Array | slice) -> "Chunk":
-        """Those records, without the rejections."""
+        """Those records, without the rejections and notices."""
         return Chunk(self.layout, self.text, self.bounds[rows], self.places.take(rows))
+
+
+NOTHING_YET = Chunk(Layout(FLOW), padded(), np.empty((0, 2), np.int32), Places.consecutive(Origin("", ""), 1, 0))
+"""In place of a chunk, from input that is quiet but has not ended."""

@@ -15,7 +15,7 @@ from producers.records.chunk import Chunk
 from producers.records.parse import parse
 from producers.replay.pacing import Pace
 from producers.wire.keys import encode_keys
-from producers.wire.pack import encode_packs, encode_rejection
+from producers.wire.pack import encode_notes, encode_packs
 
 SAVE_SECONDS = 1.0
 TICK_SECONDS = 0.005
@@ -83,7 +83,7 @@ class Replay:
     def _send_when_due(self, chunk: Chunk, pace: Pace, began: float) -> bool:
         """Whether all of it went. When told to stop, it still finishes a chunk that is nearly due."""
         due, first = began + pace.due(chunk), 0
-        self._send(replace(chunk.take(slice(0)), rejected=chunk.rejected))
+        self._send(replace(chunk.take(slice(0)), rejected=chunk.rejected, notices=chunk.notices))
         while first < len(chunk):
             last = int(np.searchsorted(due, time.monotonic(), "right"))
             if self.stop.is_set():
@@ -102,6 +102,6 @@ class Replay:
             self.producer.send(self.topic, list(encode_packs(chunk)))
         else:
             batch = parse(chunk)
+            self.producer.send(self.topic, list(encode_notes(chunk.layout, batch.rejected, batch.notices)))
             self.producer.send(self.topic, batch.json_lines(), encode_keys(batch.places))
-            self.producer.send(self.topic, [encode_rejection(chunk.layout, each) for each in batch.rejected])
         self.sent += len(chunk) + len(chunk.rejected)

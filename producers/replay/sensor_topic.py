@@ -20,7 +20,8 @@ from producers.kafka.settings import KafkaSettings
 from producers.reader import NOTHING_YET, Position
 from producers.records.chunk import Chunk
 from producers.records.parse import parse
-from producers.windows.state import DurableWindows, Windows
+from producers.site.settings import SiteSettings
+from producers.site.site import Site
 from producers.wire.keys import places_of
 
 MESSAGES_AT_ONCE = 5000
@@ -38,12 +39,14 @@ class TopicReader:
         group: str | None = None,
         position: Position | None = None,
         state: Path | None = None,
+        site: SiteSettings | None = None,
     ) -> None:
-        """It starts at the `group`'s offsets, or else the earliest. `position` and `state` restore the windows."""
+        """It starts at the `group`'s offsets, or else the earliest. `position` and `state` restore the site."""
         position = position or {}
         self.partitions = partitions_of(settings, topic)
         self._topic, self._group = topic, group
-        self._sensor = Sensor(DurableWindows(state, position.get("windows")) if state else Windows())
+        self.site = Site(site, state, position.get("windows"))
+        self._sensor = Sensor(self.site)
         self.skipped = self._sensor.skipped
         self.marks: dict[str, list[int]] = dict(position.get("partitions", {}))
         """For each partition, the next offset and the latest timestamp before it."""
@@ -51,23 +54,23 @@ class TopicReader:
 
     @property
     def position(self) -> Position:
-        return {"partitions": dict(self.marks), "windows": self._sensor.windows.position}
+        return {"partitions": dict(self.marks), "windows": self.site.position}
 
     def read(self, max_lines: int | None = None) -> Chunk:
         """The next chunk, which may be empty, or `NOTHING_YET` after a short wait."""
         polled = self._consumer.poll(min(max_lines or MESSAGES_AT_ONCE, MESSAGES_AT_ONCE), WAIT_SECONDS)
         if not (fetched := [new for each in polled if (new := self._unread(each)).offsets]):
-            return NOTHING_YET
+            return self._sensor.with_notices(NOTHING_YET)
         values = [value or b"" for each in fetched for value in each.values]
         lines = Chunk.of_records(EVENTS, values, Places.concat([places_of(each) for each in fetched]))
         if len(fetched) > 1:
             lines = lines.take(np.argsort(lines.places.table[:, STAMP], kind="stable"))
-        return self._sensor.decode_events(lines)
+        return self._sensor.with_notices(self._sensor.decode_events(lines))
 
     def checkpoint(self, save: Callable[[Position], object], position: Position | None = None) -> None:
         """The group's offsets are committed last, so they are never ahead of the windows that were kept."""
         position = position or self.position
-        with self._sensor.windows.keeping(position["windows"]):
+        with self.site.keeping(position["windows"]):
             save(position)
         offsets = {(self._topic, int(number)): mark[0] for number, mark in position["partitions"].items()}
         if self._group and offsets:
@@ -75,7 +78,7 @@ class TopicReader:
 
     def close(self) -> None:
         self._consumer.close()
-        self._sensor.windows.close()
+        self.site.close()
 
     def _unread(self, fetched: Fetched) -> Fetched:
         """Without what the windows have seen. A topic that was created again repeats offsets, but not timestamps."""

@@ -2,17 +2,19 @@
 
 A pack is text, so that `kcat` shows it, and its records are checked by the worker like any others:
 
-    #detector-pack 1 <CRC-32C of all that follows, 8 hex digits> <JSON header>
+    #detector-pack 2 <CRC-32C of all that follows, 8 hex digits> <JSON header>
     <one record a line>
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+import msgspec
 import numpy as np
 import orjson
 from crc32c import crc32c
 
+from producers.core.notices import Notice
 from producers.core.places import LINE, Origin, Places, Rejection
 from producers.core.schemas import schema_named
 from producers.errors import InputError
@@ -22,7 +24,9 @@ from producers.text.simd import padded
 from producers.text.split import find_lines
 
 MAGIC = b"#detector-pack "
-VERSION = b"1"
+VERSION = b"2"
+READABLE_VERSIONS = (b"1", b"2")
+"""Format 1 has no notices and names no sensor."""
 PACK_BYTES = 800_000
 """Leaves room for the header within the 1 MB that a broker takes by default."""
 MAX_PACK_BYTES = 16 << 20
@@ -36,7 +40,7 @@ def encode_packs(chunk: Chunk, size: int = PACK_BYTES) -> Iterator[bytes]:
     lengths = chunk.bounds[:, 1] - chunk.bounds[:, 0]
     too_long = np.flatnonzero(lengths > MAX_RECORD_BYTES).tolist()
     rejected = [*chunk.rejected, *(chunk.places.reject(row, chunk.record(row), TOO_LONG) for row in too_long)]
-    yield from (encode_rejection(chunk.layout, rejection) for rejection in rejected)
+    yield from encode_notes(chunk.layout, rejected, chunk.notices)
     if len(too_long):
         chunk = chunk.take(lengths <= MAX_RECORD_BYTES)
     # Lines that do not follow on cost a run in the header, so they are counted in.
@@ -49,9 +53,18 @@ def encode_packs(chunk: Chunk, size: int = PACK_BYTES) -> Iterator[bytes]:
         first = last
 
 
-def encode_rejection(layout: Layout, rejection: Rejection) -> bytes:
-    """A pack of no sessions, for the worker to pass on to the rejected topic."""
-    return _seal(layout, [], [], [rejection], b"")
+def encode_notes(layout: Layout, rejected: Sequence[Rejection], notices: Sequence[Notice]) -> Iterator[bytes]:
+    """Packs of no sessions, for a worker to pass on: rejections to their topic, and notices to the hub."""
+    yield from (_seal(layout, rejected=[rejection]) for rejection in rejected)
+    group, size = list[orjson.Fragment](), 0
+    for notice in map(msgspec.json.encode, notices):
+        if group and size + len(notice) > PACK_BYTES:
+            yield _seal(layout, notices=group)
+            group, size = [], 0
+        group.append(orjson.Fragment(notice))
+        size += len(notice) + 1
+    if group:
+        yield _seal(layout, notices=group)
 
 
 def _starts_run(places: Places) -> np.ndarray:
@@ -70,14 +83,12 @@ def _encode(chunk: Chunk) -> bytes:
     else:
         text = chunk.text.data
         lines = b"\n".join([text[first:last] for first, last in chunk.bounds.tolist()])
-    return _seal(chunk.layout, list(chunk.places.origins), runs, [], lines + b"\n")
+    return _seal(chunk.layout, lines + b"\n", origins=chunk.places.origins, runs=runs)
 
 
-def _seal(
-    layout: Layout, origins: list[Origin], runs: list[list[int]], rejected: list[Rejection], lines: bytes
-) -> bytes:
+def _seal(layout: Layout, lines: bytes = b"", **contents: object) -> bytes:
     described = {"schema": layout.schema.name, "delimiter": layout.delimiter, "columns": layout.columns}
-    header = orjson.dumps(described | {"origins": origins, "runs": runs, "rejected": rejected}) + b"\n"
+    header = orjson.dumps(described | {"origins": [], "runs": [], "rejected": []} | contents) + b"\n"
     return b"%b%b %08x %b%b" % (MAGIC, VERSION, crc32c(lines, crc32c(header)), header, lines)
 
 
@@ -85,7 +96,7 @@ def decode_pack(message: bytes) -> Chunk:
     """Raises `InputError` if the pack is damaged, too large, or from a later version."""
     if len(message) > MAX_PACK_BYTES:
         raise InputError(f"a pack over the limit of {MAX_PACK_BYTES >> 20} MiB")
-    if not message.startswith(MAGIC + VERSION + b" "):
+    if not message.startswith(tuple(MAGIC + version + b" " for version in READABLE_VERSIONS)):
         raise InputError("a pack in a format that this version does not read; upgrade the worker")
     if message[_CHECKED_FROM - 9 : _CHECKED_FROM] != b"%08x " % crc32c(memoryview(message)[_CHECKED_FROM:]):
         raise InputError("a corrupt pack: its checksum does not match")
@@ -95,13 +106,14 @@ def decode_pack(message: bytes) -> Chunk:
         layout = _layout(header["schema"], header["delimiter"], tuple(header["columns"]))
         places = _places(tuple(Origin.checked(**origin) for origin in header["origins"]), header["runs"])
         rejected = tuple(Rejection(**rejection) for rejection in header["rejected"])
-    except (ValueError, TypeError, KeyError, OverflowError) as error:
+        notices = msgspec.convert(header["notices"], tuple[Notice, ...]) if "notices" in header else ()
+    except (ValueError, TypeError, KeyError, OverflowError, msgspec.ValidationError) as error:
         raise InputError(f"a corrupt pack: {error!r} in its header") from None
     text = padded(message)
     bounds = find_lines(text, lines_from, len(message))
     if len(bounds) != len(places):
         raise InputError(f"a corrupt pack: {len(bounds)} records where its header counts {len(places)}")
-    return Chunk(layout, text, bounds, places, rejected)
+    return Chunk(layout, text, bounds, places, rejected, notices)
 
 
 @lru_cache(maxsize=64)

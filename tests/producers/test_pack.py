@@ -93,7 +93,7 @@ def test_a_pack_past_its_limit_or_from_a_later_version_is_refused():
     with pytest.raises(InputError, match="limit"):
         decode_pack(PACK + bytes(MAX_PACK_BYTES))
     with pytest.raises(InputError, match="upgrade"):
-        decode_pack(PACK.replace(b"pack 1", b"pack 2", 1))
+        decode_pack(PACK.replace(b"pack 2", b"pack 3", 1))
 
 
 def test_a_session_has_the_same_id_packed_or_alone():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from producers.core.connections import STATES
 from producers.errors import InputError
 from producers.inputs.sensors.record import RECORD
 
@@ -9,7 +10,6 @@ Columns = tuple[str | None, ...]
 
 _NEEDED = ("ts", "id.orig_h", "id.resp_h", "proto", "orig_pkts", "orig_ip_bytes", "resp_pkts", "resp_ip_bytes")
 _LEADING = ("ts", "uid", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "service", "duration")
-_STATES = frozenset(("S0", "S1", "S2", "S3", "SF", "REJ", "RSTO", "RSTR", "RSTOS0", "RSTRH", "SH", "SHR", "OTH"))
 
 
 def named_columns(headings: Sequence[str]) -> Columns | None:
@@ -24,8 +24,8 @@ def named_columns(headings: Sequence[str]) -> Columns | None:
 
 def default_columns(cells: Sequence[str]) -> Columns | None:
     """For a conn log's row with no header, as `zeek-cut` leaves it; None for any other row."""
-    if len(cells) < 19 or cells[11] not in _STATES:
+    if len(cells) < 19 or cells[11] not in STATES:
         return None
-    local = 1 if cells[13].isdigit() else 2  # Bro 2.4 added local_resp
-    known = (*_LEADING, None, None, "conn_state", *[None] * (local + 2), *_NEEDED[4:])
+    local = ("local_orig",) if cells[13].isdigit() else ("local_orig", "local_resp")  # Bro 2.4 added the second
+    known = (*_LEADING, None, None, "conn_state", *local, None, None, *_NEEDED[4:])
     return (*known, *[None] * (len(cells) - len(known))) if len(cells) >= len(known) else None

@@ -16,10 +16,10 @@ from producers.inputs.sensors.columns import default_columns, named_columns
 from producers.inputs.sensors.events import read_events
 from producers.inputs.sensors.flows import flows_of
 from producers.inputs.sensors.record import RECORD, SESSION_LOGS, UNFINISHED_LOGS, Skipped, of_other_logs
-from producers.records.chunk import Chunk, Layout
+from producers.records.chunk import NOTHING_YET, Chunk, Layout
 from producers.records.parse import parse
 from producers.records.tidy import split_cells
-from producers.windows.state import Windows
+from producers.site.site import Site
 
 EVENTS = Layout(RECORD)
 
@@ -35,14 +35,21 @@ _METADATA = re.compile(r'"?#(path|fields|types|separator|set_separator|empty_fie
 class Sensor:
     """One stream of a sensor's output, which may span many files."""
 
-    windows: Windows = field(default_factory=Windows)
+    site: Site = field(default_factory=Site)
+    with_sessions: bool = True
+    """False only feeds the site, for a caller that wants nothing but its notices."""
     skipped: Skipped = field(default_factory=Skipped)
+
+    def with_notices(self, chunk: Chunk) -> Chunk:
+        """The chunk with what the site has to say. After `NOTHING_YET` the site holds nothing back."""
+        notices = self.site.take_notices(final=chunk is NOTHING_YET)
+        return replace(chunk, notices=notices) if notices else chunk
 
     def decode_events(self, lines: Chunk) -> Chunk:
         """From lines of JSON. Bad records never make it raise."""
         records, others = read_events(lines)
         self.skipped.records += others
-        return flows_of(records, lines, self.windows)
+        return flows_of(records, lines, self.site, self.with_sessions)
 
 
 @dataclass
@@ -85,7 +92,7 @@ class _Table:
         if (other := of_other_logs(records)).any():
             self.sensor.skipped.records += int(other.sum())
             records = replace(records.take(~other), rejected=records.rejected)
-        return flows_of(records, lines, self.sensor.windows)
+        return flows_of(records, lines, self.sensor.site, self.sensor.with_sessions)
 
     def _parts(self, lines: Chunk) -> Iterator[Batch]:
         """The records between one line of metadata and the next."""

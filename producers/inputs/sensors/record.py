@@ -25,6 +25,8 @@ RECORD = Schema(
         detail("proto"),
         detail("service", aliases=("app_proto",)),
         detail("conn_state"),
+        detail("local_orig"),
+        detail("local_resp"),
         detail("tcp_flags_ts", aliases=("tcp.tcp_flags_ts",)),
         detail("tcp_flags_tc", aliases=("tcp.tcp_flags_tc",)),
         detail("duration"),  # text, because Zeek logs a negative one now and then

@@ -2,8 +2,7 @@
 
 from functools import lru_cache
 
-PROTOCOLS = ("tcp", "udp", "icmp", "other")
-TCP, UDP, ICMP, OTHER = range(4)
+from producers.core.connections import ICMP, OTHER, SERVICES, TCP, UDP
 
 _PROTOCOLS = {
     **dict.fromkeys(("tcp", "6", "006"), TCP),
@@ -23,6 +22,11 @@ def service_of(words: str) -> str:
     """Zeek's service is a set, which it writes in any order."""
     services = {_SERVICES.get(word, word) for word in words.lower().replace(" ", "").split(",")}
     return ",".join(sorted(services - {""}))
+
+
+def service_code(service: str) -> int:
+    """Its index in `SERVICES`. Of several, as in "gssapi,smb", the first that the detections know counts."""
+    return next((SERVICES.index(word) for word in service.split(",") if word in SERVICES), SERVICES.index("other"))
 
 
 def state_of(protocol: int, flags_sent: str, flags_received: str, answered: bool) -> str:

@@ -4,10 +4,11 @@ import numpy as np
 
 from producers.arrays import Bytes, Floats, Ints
 from producers.core.batch import Batch
-from producers.core.schemas.flow import FLOW, OUTCOMES, WINDOWS
+from producers.core.schemas.flow import FINDING, FLOW, OUTCOMES, WINDOWS
 from producers.inputs.sensors.record import RECORD
 from producers.jit import kernel, step, widen
 from producers.records.chunk import Chunk, Layout
+from producers.site.site import Observation
 from producers.text.simd import PADDING, WIDTH, below_mask, byte_at, equal_mask
 from producers.text.split import within
 from producers.text.write import (
@@ -42,7 +43,16 @@ COUNTS = (
 LAYOUT = Layout(
     FLOW,
     "\t",
-    (*_COPIED, "protocol", "service", "state", "outcome", *TIMES, *COUNTS, *(field.name for field in WINDOWS)),
+    (
+        *_COPIED,
+        "protocol",
+        "service",
+        "state",
+        "outcome",
+        *TIMES,
+        *COUNTS,
+        *(field.name for field in (*WINDOWS, *FINDING)),
+    ),
 )
 
 _COPIED_FIELDS = np.array([RECORD.index[name] for name in _COPIED.values()])
@@ -52,12 +62,26 @@ _TAB, _NEWLINE, _SPACE, _QUOTE, _BACKSLASH, _UNDERSCORE, _POINT, _ZERO = b'\t\n 
 
 
 def write_flows(
-    records: Batch, words: Phrases, wording: Ints, outcomes: Ints, numbers: Floats, features: Floats
+    records: Batch, words: Phrases, wording: Ints, outcomes: Ints, numbers: Floats, seen: Observation
 ) -> Chunk:
     """`wording` indexes `words`, each a protocol, service and state. `numbers` has the rows `TIMES` and `COUNTS`."""
-    each = int(np.diff(words.ends).max()) + LONGEST_NUMBER * len(LAYOUT.columns)
+    findings = phrases(f"\t{finding}\t".encode() for finding in ("", *seen.finding_ids))
+    each = int(np.diff(words.ends).max() + np.diff(findings.ends).max()) + LONGEST_NUMBER * len(LAYOUT.columns)
     out = np.empty(cell_bytes(records.spans, np.arange(len(records))) + each * len(records) + PADDING, np.uint8)
-    bounds = _write(out, records.text, records.spans, *words, wording, *_OUTCOMES, outcomes, numbers, features)
+    bounds = _write(
+        out,
+        records.text,
+        records.spans,
+        *words,
+        wording,
+        *_OUTCOMES,
+        outcomes,
+        numbers,
+        seen.features,
+        *findings,
+        seen.finding_of,
+        seen.finding_scores,
+    )
     return Chunk(LAYOUT, out[: bounds[-1, 1] + 1 + PADDING], bounds, records.places)
 
 
@@ -98,6 +122,10 @@ def _write(
     outcomes: Ints,
     numbers: Floats,
     features: Floats,
+    findings: Bytes,
+    finding_ends: Ints,
+    finding_of: Ints,
+    finding_scores: Floats,
 ) -> Ints:
     bounds, to = np.empty((len(spans), 2), np.int32), 0
     for row in range(len(spans)):
@@ -112,6 +140,9 @@ def _write(
             to = put_decimal(out, to, value) if column < _TIMES else put_integer(out, to, widen(value))
         for column in range(features.shape[1]):
             to = _put_hundredths(out, put_byte(out, to, _TAB), features[row, column])
+        to = put_phrase(out, to, findings, finding_ends, finding_of[row] + 1)
+        if finding_scores[row] >= 0:
+            to = put_decimal(out, to, finding_scores[row])
         bounds[row, 1] = to
         to = put_byte(out, to, _NEWLINE)
     return bounds
