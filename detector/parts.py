@@ -41,13 +41,17 @@ def require_array(array: Array, dtype: type, *shape: int | None) -> None:
 
 
 def describe(value: Any, arrays: dict[str, Array]) -> Any:
-    """The value as JSON, with its arrays moved into `arrays` and named in their place."""
+    """The value as JSON, with its arrays moved into `arrays` and named in their place.
+
+    An optional field that is None is left out, so that adding one to a part changes no stored model's id.
+    """
     if isinstance(value, np.ndarray):
         arrays[name := str(len(arrays))] = value
         return {"array": name}
     if isinstance(value, Part):
-        described = {field.name: describe(getattr(value, field.name), arrays) for field in fields(value)}  # type: ignore[arg-type]
-        return {"part": value.kind, **described}
+        held = ((field, getattr(value, field.name)) for field in fields(value))  # type: ignore[arg-type]
+        used = {field.name: each for field, each in held if not (each is None and field.default is None)}
+        return {"part": value.kind, **{name: describe(each, arrays) for name, each in used.items()}}
     if isinstance(value, tuple):
         return [describe(item, arrays) for item in value]
     return {"json": value} if isinstance(value, dict) else value

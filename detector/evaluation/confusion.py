@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from detector.models.decision import is_attack
 from producers.arrays import Floats, Ints
 
 
@@ -14,7 +15,7 @@ def share(part: float, whole: float) -> float | None:
 
 def outcomes(scores: Floats, labels: Ints) -> Ints:
     """For each session, its field's index in `Confusion`. Calling a session ambiguous hides no error."""
-    return 2 * labels.astype(np.int64) + (scores > 0.5)
+    return 2 * labels.astype(np.int64) + is_attack(scores)
 
 
 class Confusion(NamedTuple):

@@ -9,7 +9,8 @@ import numpy as np
 
 from detector.evaluation.confusion import Confusion, outcomes, share
 from detector.evaluation.distribution import Distribution
-from detector.models.model import AMBIGUOUS, VERDICTS, Scores, as_written
+from detector.models.decision import EVEN_ODDS, as_written
+from detector.models.model import AMBIGUOUS, VERDICTS, Scores
 from producers.arrays import Ints
 from producers.core.batch import UNLABELLED, Batch
 from producers.core.places import ORIGIN, Origin
@@ -59,7 +60,7 @@ class Tally:
         labels, final = batch.labels[rows], scores.final[rows]
         results = outcomes(final, labels)
         self.final.add(final, labels)
-        self.ensemble.add(as_written(np.nan_to_num(scores.ensemble.score[rows], nan=0.5)), labels)
+        self.ensemble.add(as_written(np.nan_to_num(scores.ensemble.score[rows], nan=EVEN_ODDS)), labels)
         self.timeline.add(self.sessions + rows, results)
         self.verdicts += np.bincount(scores.verdicts, minlength=len(VERDICTS))
         self.unsure += int(scores.unsure.sum())

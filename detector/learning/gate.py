@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from detector.models.decision import is_attack
 from producers.arrays import Floats, Ints
 
 LEAST_BALANCED_ACCURACY = 0.75
@@ -23,7 +24,7 @@ class Rates:
     @classmethod
     def of(cls, scores: Floats, labels: Ints, weights: Floats | None = None) -> Self:
         """`weights` undo the sampling: each label counts for the sessions that it stands for."""
-        counts = np.bincount(2 * labels + (scores > 0.5), weights, minlength=4).tolist()
+        counts = np.bincount(2 * labels + is_attack(scores), weights, minlength=4).tolist()
         passed, false_alarms, missed, caught = counts
         recall = caught / (caught + missed) if caught + missed else 1.0
         return cls((passed + caught) / sum(counts), recall, false_alarms / ((passed + false_alarms) or 1))
@@ -57,14 +58,14 @@ def deserves_to_serve(challenger: Rates, serving: Rates, ensemble: Rates, nearer
 
 def better_than_chance(scores: Floats, labels: Ints) -> bool:
     """Whether the scores agree with more labels than a coin would, by `_DEVIATIONS`."""
-    return bool(np.sum((scores > 0.5) == labels) - len(labels) / 2 > _DEVIATIONS * np.sqrt(len(labels)) / 2)
+    return bool(np.sum(is_attack(scores) == labels) - len(labels) / 2 > _DEVIATIONS * np.sqrt(len(labels)) / 2)
 
 
 def clearly_better(ours: Floats, theirs: Floats, labels: Ints, weights: Floats) -> bool:
     """Better by more than sampling would explain, by labels that can be believed."""
     if not better_than_chance(ours, labels):
         return False
-    gains = weights * (((ours > 0.5) == labels).astype(int) - ((theirs > 0.5) == labels))
+    gains = weights * ((is_attack(ours) == labels).astype(int) - (is_attack(theirs) == labels))
     gains_balance = (
         Rates.of(ours, labels, weights).balanced_accuracy > Rates.of(theirs, labels, weights).balanced_accuracy
     )

@@ -9,6 +9,7 @@ import orjson
 
 from detector.database import Database
 from detector.learning.look_alikes import group_of
+from detector.models.decision import is_attack
 from producers.core.schema import BENIGN, Schema
 from producers.errors import InputError
 from producers.records.parse import batch_of
@@ -199,11 +200,11 @@ class LabelStore:
     def outcomes(self, after: int) -> list[tuple[bool, bool]]:
         """For each requested label since that sequence: whether the verdict was wrong, and whether it was audited."""
         listed = self._database.value(
-            """SELECT json_group_array(json_array((score > 0.5) != label, reason = 'audit')) FROM
+            """SELECT json_group_array(json_array(score, label, reason = 'audit')) FROM
             (SELECT * FROM reviews WHERE sequence > ? AND label NOTNULL AND reason NOTNULL ORDER BY sequence)""",
             after,
         )
-        return [(bool(wrong), bool(audited)) for wrong, audited in orjson.loads(listed)]
+        return [(bool(is_attack(score) != label), bool(audited)) for score, label, audited in orjson.loads(listed)]
 
     def has_open_requests(self) -> bool:
         return bool(self._database.value("SELECT 1 FROM reviews WHERE label IS NULL AND due IS NULL LIMIT 1"))

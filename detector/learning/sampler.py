@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detector.models.model import AMBIGUOUS, Base, Model, Scores, classify
+from detector.models.model import AMBIGUOUS, Base, Model, Scores
 from producers.arrays import Flags, Floats, Hashes, Ints
 from producers.jit import kernel
 
@@ -59,7 +59,7 @@ def _doubt(model: Model, scores: Scores) -> Floats:
     score, verdicts = scores.final.astype(np.float32), scores.verdicts
     if model.resolver and model.generation and model.base.widens and not scores.resolved.all():
         score[~scores.resolved] = model.resolver.probability(scores.ensemble.take(~scores.resolved))
-        verdicts = classify(score, model.base.threshold)
+        verdicts = model.decision.verdicts(score)
     doubt: Floats = np.square(np.square(4 * score * (1 - score))) * (verdicts == AMBIGUOUS)
     return doubt
 

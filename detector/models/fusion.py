@@ -7,6 +7,7 @@ from typing import Protocol, Self, runtime_checkable
 import numpy as np
 from scipy.special import expit
 
+from detector.models.decision import is_attack
 from detector.parts import Part, require, require_array
 from producers.arrays import Floats, Ints
 
@@ -44,7 +45,7 @@ class Majority(Average, kind="majority"):
     """The share of members that vote for attack. Also the confidence score of Song et al. (2020), equation 2."""
 
     def fuse(self, votes: Floats) -> Floats:
-        return super().fuse((votes > 0.5).astype(np.float32))
+        return super().fuse(is_attack(votes).astype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class DempsterShafer(Part, kind="dempster_shafer"):
 
     @classmethod
     def fit(cls, votes: Floats, labels: Ints) -> Self:
-        return cls(((votes > 0.5) == labels).mean(axis=1))
+        return cls((is_attack(votes) == labels).mean(axis=1))
 
     def __post_init__(self) -> None:
         require_array(self.reliability, np.float64, None)
@@ -87,7 +88,7 @@ class Bayesian(Part, kind="bayesian"):
 
     @classmethod
     def fit(cls, votes: Floats, labels: Ints) -> Self:
-        counts = [np.bincount(2 * labels + (vote > 0.5), minlength=4) for vote in votes]
+        counts = [np.bincount(2 * labels + is_attack(vote), minlength=4) for vote in votes]
         return cls(np.array(counts, np.int64).reshape(-1, 2, 2))
 
     def __post_init__(self) -> None:
@@ -100,7 +101,7 @@ class Bayesian(Part, kind="bayesian"):
         classes = counts.sum(axis=2)
         likelihood = np.log(counts / classes[:, :, None])
         evidence = likelihood[:, 1] - likelihood[:, 0]
-        log_odds = _total(np.where(votes > 0.5, evidence[:, 1:], evidence[:, :1]))
+        log_odds = _total(np.where(is_attack(votes), evidence[:, 1:], evidence[:, :1]))
         fused: Floats = expit(log_odds + np.log(classes[0, 1] / classes[0, 0])).astype(np.float32)
         return fused
 

@@ -11,6 +11,7 @@ import orjson
 
 from detector.features.encoder import Encoder
 from detector.features.scaling import Scaler
+from detector.models.decision import AMBIGUOUS, BENIGN, EVEN_ODDS, MALICIOUS, VERDICTS, Decision, as_written
 from detector.models.ensemble import Ensemble
 from detector.models.resolver import ALL, Anchors, Opinions, Resolver
 from detector.parts import Part, describe, require, require_array
@@ -21,19 +22,11 @@ from producers.core.schemas import schema_named
 from producers.errors import InputError
 from producers.records.parse import batch_of
 
-VERDICTS = ("benign", "ambiguous", "malicious")
-BENIGN, AMBIGUOUS, MALICIOUS = range(3)
+__all__ = ["AMBIGUOUS", "BENIGN", "MALICIOUS", "STAGES", "VERDICTS", "Base", "Model", "Scores"]
 
-
-def as_written(scores: Floats) -> Floats:
-    """To the six places that a verdict shows, so that its reader reaches the same verdict from them."""
-    return np.rint(scores.astype(np.float64) * 1e6) / 1e6
-
-
-def classify(scores: Floats, threshold: float) -> Ints:
-    """Indices into `VERDICTS`: Algorithm 1 of Song et al. (2020)."""
-    written = as_written(scores)
-    return (written >= threshold).astype(np.int8) + (written > 1 - threshold)
+STAGES = ("ensemble", "resolver", "finding", "label")
+"""What can give a session its final score."""
+ENSEMBLE, RESOLVER, FINDING, LABEL = range(4)
 
 
 @dataclass(frozen=True)
@@ -41,12 +34,20 @@ class Scores:
     ensemble: Opinions
     unsure: Flags
     """Where the ensemble alone would say ambiguous."""
-    resolved: Flags
-    """Where the resolver gave the final score."""
+    stages: Ints
+    """Indices into `STAGES`."""
     final: Floats
     """The probability of attack."""
     verdicts: Ints
     """Indices into `VERDICTS`."""
+    threshold: float
+    """The band that gave the verdicts runs from here to 1 minus this."""
+
+    @property
+    def resolved(self) -> Flags:
+        """Where the resolver gave the final score."""
+        resolved: Flags = self.stages == RESOLVER
+        return resolved
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ class Base(Part, kind="base"):
             (self.encoder, self.scaler, self.ensemble, self.anchors), (Encoder, Scaler, Ensemble, Anchors), strict=True
         )
         require(all(isinstance(*pair) for pair in parts), "a part is of the wrong kind")
-        require(0 < self.threshold < 0.5, "the threshold is not between 0 and 0.5")
+        require(0 < self.threshold < EVEN_ODDS, "the threshold is not between 0 and 0.5")
         self.encoder.check(self.schema)
         require_array(self.ceiling, np.float32, len(self.encoder.names))
         widths = {len(self.ceiling), len(self.scaler.mean), self.ensemble.inputs, len(self.anchors.features)}
@@ -130,9 +131,13 @@ class Model(Part, kind="model"):
     def name(self) -> str:
         return f"{self.base.id}.{self.generation}"
 
+    @property
+    def decision(self) -> Decision:
+        return Decision(self.base.threshold)
+
     def score(self, batch: Batch) -> Scores:
         self.base.check_schema(batch.schema)
-        return self.decide(self.base.consider(self.base.encoder.encode(batch)))
+        return self.decide(self.base.consider(self.base.encoder.encode(batch)), batch)
 
     def score_sessions(self, sessions: Iterable[Mapping[str, Any]]) -> Scores:
         """Raises `InputError` for the first session that is not valid."""
@@ -141,16 +146,21 @@ class Model(Part, kind="model"):
             raise InputError(f"session {batch.rejected[0].line}: {batch.rejected[0].reason}")
         return self.score(batch)
 
-    def decide(self, opinions: Opinions) -> Scores:
-        unsure = classify(opinions.score, self.base.threshold) == AMBIGUOUS
-        final, resolved = opinions.score, np.zeros_like(unsure)
+    def decide(self, opinions: Opinions, batch: Batch | None = None) -> Scores:
+        """Give the final scores and verdicts. With the sessions' `batch`, their findings count too."""
+        decision, unsure = self.decision, Decision(self.base.threshold).is_ambiguous(opinions.score)
+        final, stages = opinions.score, np.full(len(unsure), ENSEMBLE, np.int8)
         if self.resolver and self.resolver.scope == ALL:
-            final, resolved = self.resolver.probability(opinions), ~resolved
+            final, stages[:] = self.resolver.probability(opinions), RESOLVER
         elif self.resolver and unsure.any():
-            final, resolved = final.copy(), unsure
+            final, stages[unsure] = final.copy(), RESOLVER
             final[unsure] = self.resolver.probability(opinions.take(unsure))
-        final = np.where(np.isnan(final), 0.5, final)  # an overflow inside a member is no verdict either way
-        return Scores(opinions, unsure, resolved, as_written(final), classify(final, self.base.threshold))
+        final = np.where(np.isnan(final), EVEN_ODDS, final)  # an overflow inside a member is no verdict either way
+        if batch is not None and "finding_score" in batch.schema.number_slot:
+            raised = decision.raised_to(final, batch.number("finding_score"))
+            stages[raised > final] = FINDING
+            final = raised
+        return Scores(opinions, unsure, stages, as_written(final), decision.verdicts(final), decision.threshold)
 
     def try_out(self) -> None:
         """Run every part once, which compiles its kernels and raises `ValueError` if the parts do not fit."""

@@ -4,8 +4,9 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from detector.learning.challenger import fit_challenger
+from detector.models.decision import Decision, is_attack
 from detector.models.member import Fit
-from detector.models.model import AMBIGUOUS, Base, classify
+from detector.models.model import Base
 from detector.models.resolver import Opinions, Resolver, resolver_inputs
 from detector.training.folds import FEWEST_OF_A_CLASS, FOLDS, TrainingSet, at_most
 from producers.arrays import Floats, Ints
@@ -21,14 +22,14 @@ def first_resolver(
     A repeated session is left out, since its twin in another of the resolver's folds would give its label away.
     """
     labels = data.labels
-    unsure = np.flatnonzero((classify(opinions.score, base.threshold) == AMBIGUOUS) & ~data.repeated)
+    unsure = np.flatnonzero(Decision(base.threshold).is_ambiguous(opinions.score) & ~data.repeated)
     if np.bincount(labels[unsure], minlength=2).min() < FEWEST_OF_A_CLASS:
         return None, opinions.score
     fitted = unsure[at_most(_MOST_SESSIONS, labels[unsure], np.random.default_rng(seed))]
     final, others = opinions.score.copy(), np.setdiff1d(unsure, fitted)
     resolver, final[fitted] = _cross_fitted(base, fit, opinions.take(fitted), labels[fitted], seed)
     final[others] = resolver.probability(opinions.take(others))
-    helps = np.sum((final > 0.5) != labels) < np.sum((opinions.score > 0.5) != labels)
+    helps = np.sum(is_attack(final) != labels) < np.sum(is_attack(opinions.score) != labels)
     return (resolver, final) if helps else (None, opinions.score)
 
 

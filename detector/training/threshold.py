@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detector.models.model import AMBIGUOUS, classify
+from detector.models.decision import Decision, is_attack
 from producers.arrays import Floats, Ints
 
 CANDIDATES = np.arange(1, 50) / 100
@@ -11,8 +11,8 @@ PAPER_THRESHOLD = 0.2
 
 def ambiguous_shares(scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
     """For each of `CANDIDATES`, the share of the errors and the share of all sessions that are ambiguous."""
-    wrong = (scores > 0.5) != labels
-    ambiguous = (classify(scores, threshold) == AMBIGUOUS for threshold in CANDIDATES)
+    wrong = is_attack(scores) != labels
+    ambiguous = (Decision(threshold).is_ambiguous(scores) for threshold in CANDIDATES)
     of_errors, of_all = np.array([(each[wrong].sum() / max(1, wrong.sum()), each.mean()) for each in ambiguous]).T
     return of_errors, of_all
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from detector.learning.gate import Rates
+from detector.models.decision import Decision, is_attack
 from detector.models.ensemble import Ensemble
-from detector.models.model import AMBIGUOUS, Base, Model, classify
+from detector.models.model import Base, Model
 from detector.models.resolver import Anchors, Opinions
 from detector.training.first_resolver import first_resolver
 from detector.training.folds import FOLDS, TrainingSet
@@ -65,7 +66,7 @@ def _anchors(opinions: Opinions, labels: Ints, random: np.random.Generator) -> A
 
 
 def _summary(ensemble: Floats, final: Floats, labels: Ints, threshold: float) -> dict[str, float]:
-    unsure, wrong = classify(ensemble, threshold) == AMBIGUOUS, (ensemble > 0.5) != labels
+    unsure, wrong = Decision(threshold).is_ambiguous(ensemble), is_attack(ensemble) != labels
     rates = Rates.of(final, labels)
     return {
         "accuracy": rates.accuracy,

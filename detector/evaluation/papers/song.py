@@ -13,8 +13,9 @@ from detector.evaluation.confusion import Confusion, share
 from detector.evaluation.distribution import Distribution
 from detector.evaluation.papers.repeats import averaged
 from detector.evaluation.tally import Tally
+from detector.models.decision import Decision, as_written
 from detector.models.fusion import Average, Majority
-from detector.models.model import AMBIGUOUS, Model, Scores, as_written, classify
+from detector.models.model import Model, Scores
 from detector.training.folds import TrainingSet, at_most
 from detector.training.presets import SONG, Recipe
 from detector.training.sample import distinct_labelled, sample_sessions
@@ -85,7 +86,7 @@ def reproduce_song(
     data = TrainingSet.of(splits[0][0], recipe, np.random.default_rng(seed))
     votes, fold_of = data.held_out_votes(recipe, seed, protocol.folds, advance)
     held_out = Average().fuse(votes)
-    unsure = np.flatnonzero(classify(held_out, PAPER_THRESHOLD) == AMBIGUOUS)
+    unsure = np.flatnonzero(Decision(PAPER_THRESHOLD).is_ambiguous(held_out))
     importances = {}
     for name, columns in (("full", np.arange(len(held_out))), ("ambiguous", unsure)):
         importances[name] = _importances(data, columns, protocol.trees, seed)
