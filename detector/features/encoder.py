@@ -12,15 +12,16 @@ import orjson
 from detector.parts import Part, require
 from producers.arrays import Floats, Hashes
 from producers.core.batch import Batch
-from producers.core.schema import Kind, Schema
+from producers.core.schema import TABLE, Kind, Schema
 from producers.errors import InputError
 from producers.text.cells import hash_cells
 from producers.text.write import phrases
 
 ABSENT = -1.0
-"""Stands for an optional number that a session lacks. No real value is negative."""
+"""Stands for an optional number that a session lacks. Negative numbers are moved below it."""
 MAX_WORDS = 100
 MAX_FEATURES = 1000
+LARGEST_NUMBER = 1e18
 PERIOD_STARTS = {"overnight": 0, "morning": 7, "midday": 11, "afternoon": 16, "evenings": 20}
 
 
@@ -32,10 +33,10 @@ class Category(Part, kind="category"):
     words: tuple[str, ...]
 
     @classmethod
-    def fit(cls, batch: Batch, field: str) -> Self:
-        words, index = batch.distinct(field)
-        commonest = np.argsort(-np.bincount(index), kind="stable")[:MAX_WORDS]
-        return cls(field, tuple(sorted(words[i] for i in commonest if words[i])))
+    def fit(cls, batch: Batch, field: str, most_words: int = MAX_WORDS) -> Self:
+        _, firsts, counts = np.unique(batch.hashes(field), return_index=True, return_counts=True)
+        cells = (batch.cell(row, field) for row in firsts[np.argsort(-counts, kind="stable")[:most_words]])
+        return cls(field, tuple(sorted(cell.encode().lower().decode() for cell in cells if cell)))  # as hashes fold
 
     def __post_init__(self) -> None:
         require(all(isinstance(text, str) for text in (self.field, *self.words)), "a category is not text")
@@ -78,7 +79,11 @@ class Encoder(Part, kind="encoder"):
         schema = batch.schema
         names = fields or [field.name for field in schema.fields if field.feature and batch.has(field.name).any()]
         numbers = tuple(name for name in names if name in schema.number_slot)
-        return cls(numbers, tuple(Category.fit(batch, name) for name in names if name not in numbers), logarithmic)
+        if len(names) > MAX_FEATURES:
+            raise InputError(f"a model takes up to {MAX_FEATURES} columns, and there are {len(names)}")
+        words = min(MAX_WORDS, (MAX_FEATURES - len(numbers)) // max(1, len(names) - len(numbers)))
+        categories = tuple(Category.fit(batch, name, words) for name in names if name not in numbers)
+        return cls(numbers, categories, logarithmic)
 
     def __post_init__(self) -> None:
         require(all(isinstance(category, Category) for category in self.categories), "not a category")
@@ -104,15 +109,28 @@ class Encoder(Part, kind="encoder"):
             raise InputError(f"{unknown[0]!r} is not a feature of these sessions, which have {', '.join(self.rows)}")
         return [self.rows[name] for name in fields]
 
+    def decode(self, features: Floats) -> Floats:
+        """The numbers that these values of a numeric feature stand for; NaN where one was absent."""
+        sizes = np.where(features < 0, ABSENT - features, features)
+        return np.where(
+            features == ABSENT, np.nan, np.sign(features) * (np.expm1(sizes) if self.logarithmic else sizes)
+        )
+
     def encode(self, batch: Batch) -> Floats:
         features = np.empty((len(self.names), len(batch)), np.float32)
         row = len(self.numbers)
         numbers = features[:row]
+        signed = batch.schema.name == TABLE
         for column, name in zip(numbers, self.numbers, strict=True):
-            column[:] = batch.number(name)
+            column[:] = batch.number(name).clip(-LARGEST_NUMBER, LARGEST_NUMBER) if signed else batch.number(name)
+        if signed:
+            negative = numbers < 0
+            np.abs(numbers, out=numbers)
         if self.logarithmic:
             np.log1p(numbers, out=numbers)
         np.fmax(numbers, ABSENT, out=numbers)
+        if signed:
+            np.subtract(ABSENT, numbers, out=numbers, where=negative)
         for category in self.categories:
             np.equal(category.hashes[:, None], category.hashes_in(batch), out=features[row : row + len(category.words)])
             row += len(category.words)

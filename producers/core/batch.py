@@ -84,7 +84,7 @@ class Batch:
     @cached_property
     def families(self) -> Array:
         """`BENIGN` or the attack's family for each session, and "" where it has no label that we know."""
-        labels, inverse = self.distinct("label")
+        labels, inverse = self.distinct(self.schema.label_field)
         families: Array = np.array([self.schema.family_of(label) or "" for label in labels], object)[inverse]
         return families
 

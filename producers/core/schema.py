@@ -6,6 +6,7 @@ from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
+import orjson
 
 from producers.arrays import Flags, Floats, Ints
 from producers.text import cells
@@ -13,6 +14,8 @@ from producers.text.write import Phrases, phrases
 
 BENIGN = "benign"
 UNKNOWN_ATTACK = "unknown attack"
+TABLE = "table"
+"""The name of every schema that was worked out from a user's own table."""
 
 
 class Kind(IntEnum):
@@ -34,16 +37,20 @@ class Field:
     """Whether the default preset learns from it."""
     maximum: float = 1e18
     aliases: tuple[str, ...] = ()
+    lenient: bool = False
+    """For a column of a user's table: a number may be negative, and NaN or Infinity counts as absent."""
 
     @property
     def counts_bytes(self) -> bool:
         """Then it is a whole number, so 1.250 and 1,250 can only be thousands."""
-        return self.name.endswith("_bytes")
+        return self.name.endswith("_bytes") and not self.lenient
 
     def why_invalid(self, cell: str) -> str:
         """For a cell that `convert` found at fault."""
         if not cell:
             return f"{self.name} is missing"
+        if self.lenient:
+            return f"{self.name} is {cell:.80}, not a number"
         expected = "a time as HH:MM:SS" if self.kind == Kind.CLOCK else f"a number from 0 to {self.maximum:g}"
         return f"{self.name} is {cell:.80}, not {expected}"
 
@@ -62,6 +69,9 @@ class Schema:
     time_field: str | None = None
     """Epoch seconds if a number; if a clock, the day comes from the file's name."""
     training_advice: str = "train a model for them with `detector train FILE --model DIR`"
+    label_field: str = "label"
+    fewest_features: int = 0
+    """Where any one feature may be absent, how many a record must still have to be a session of this schema."""
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -81,20 +91,25 @@ class Schema:
         return np.array([field.required for field in self.fields])
 
     @cached_property
+    def minima(self) -> Floats:
+        return np.array([-np.inf if field.lenient else 0 for field in self.fields], np.float64)
+
+    @cached_property
     def maxima(self) -> Floats:
         return np.array([field.maximum for field in self.fields], np.float64)
 
     @cached_property
     def names(self) -> Phrases:
-        return phrases(field.name.encode() for field in self.fields)
+        return phrases(orjson.dumps(field.name)[1:-1] for field in self.fields)
 
     @cached_property
     def json_keys(self) -> Phrases:
-        return phrases(f',"{field.name}":"'.encode() for field in self.fields)
+        return phrases(b',%b:"' % orjson.dumps(field.name) for field in self.fields)
 
     @cached_property
     def _name_of_spelling(self) -> dict[str, str]:
-        return {_letters(name): field.name for field in self.fields for name in (*field.aliases, field.name)}
+        spellings = ((_letters(name), field.name) for field in self.fields for name in (*field.aliases, field.name))
+        return {letters: name for letters, name in spellings if letters}
 
     @cached_property
     def byte_counts(self) -> list[int]:
