@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 import orjson
 
-from detector.models.model import VERDICTS, Scores
-from producers.arrays import Bytes, Flags, Floats, Ints
+from detector.models.model import STAGES, VERDICTS, Scores
+from producers.arrays import Bytes, Floats, Ints
 from producers.core.batch import Batch
 from producers.core.places import LINE, ORIGIN, STAMP, Origin
 from producers.jit import kernel, step, widen
@@ -25,7 +25,7 @@ from producers.text.write import (
     put_session,
 )
 
-_ENSEMBLE_SCORE, _STAGE, _TIME, _SESSION, _END, _ORIGINS = 3, 4, 6, 7, 8, 9
+_ENSEMBLE_SCORE, _STAGE, _TIME, _SESSION, _END, _ORIGINS = 3, 4, 8, 9, 10, 11
 _DASH, _COLON, _POINT, _T, _Z, _QUOTE = b'-:.TZ"'
 _YEAR_10000 = 253_402_300_800
 _NO_DOCUMENTS = np.empty((0, 2), np.int32)
@@ -33,7 +33,7 @@ _NO_DOCUMENTS = np.empty((0, 2), np.int32)
 
 def write_verdicts(batch: Batch, scores: Scores, rows: Ints, model: str, slim: bool = False) -> bytes:
     """A line for each of those rows."""
-    words, ends = _phrases(model, batch.places.origins)
+    words, ends = _phrases(model, scores.threshold, batch.places.origins)
     documents = _NO_DOCUMENTS if batch.documents is None else batch.documents
     keys = batch.schema.json_keys
     room = len(rows) * (ends[_ORIGINS] + 2 * np.diff(ends[_ORIGINS:]).max() + 6 * LONGEST_NUMBER)
@@ -44,17 +44,17 @@ def write_verdicts(batch: Batch, scores: Scores, rows: Ints, model: str, slim: b
     out = np.empty(room + PADDING, np.uint8)
     size = _write(
         out, rows, words, ends, batch.places.table, batch.times, scores.verdicts, scores.final, scores.ensemble.score,
-        scores.resolved, slim, batch.text, documents, batch.spans, batch.schema.kinds, *keys,
+        scores.stages, slim, batch.text, documents, batch.spans, batch.schema.kinds, *keys,
     )  # fmt: skip
     return out[:size].tobytes()
 
 
 @lru_cache(maxsize=64)
-def _phrases(model: str, origins: tuple[Origin, ...]) -> Phrases:
+def _phrases(model: str, threshold: float, origins: tuple[Origin, ...]) -> Phrases:
     fixed = [
         *(f'","verdict":"{verdict}","score":' for verdict in VERDICTS),
         ',"ensemble_score":',
-        *(f',"stage":"{stage}","model":"{model}",' for stage in ("ensemble", "resolver")),
+        *(f',"stage":"{stage}","threshold":{threshold},"model":"{model}",' for stage in STAGES),
         ',"time":"',
         ',"session":',
         "}\n",
@@ -88,7 +88,7 @@ def _put_time(out: Bytes, to: int, epoch_seconds: float) -> int:
 @kernel
 def _write(
     out: Bytes, rows: Ints, words: Bytes, ends: Ints, places: Ints, times: Floats, verdicts: Ints, final: Floats,
-    ensemble: Floats, resolved: Flags, slim: bool, text: Bytes, documents: Ints, spans: Ints, kinds: Ints,
+    ensemble: Floats, stages: Ints, slim: bool, text: Bytes, documents: Ints, spans: Ints, kinds: Ints,
     keys: Bytes, key_ends: Ints,
 ) -> int:  # fmt: skip
     to = 0
@@ -98,9 +98,9 @@ def _write(
         if places[row, STAMP]:
             to = put_integer(out, put_byte(out, to, _DASH), places[row, STAMP])
         to = put_decimal(out, put_phrase(out, to, words, ends, widen(verdicts[row])), final[row])
-        score = np.float64(ensemble[row]) if resolved[row] and ensemble[row] >= 0 else final[row]
+        score = np.float64(ensemble[row]) if stages[row] and ensemble[row] >= 0 else final[row]
         to = put_decimal(out, put_phrase(out, to, words, ends, _ENSEMBLE_SCORE), score)
-        to = put_phrase(out, to, words, ends, _STAGE + resolved[row])
+        to = put_phrase(out, to, words, ends, _STAGE + widen(stages[row]))
         to = put_integer(out, put_phrase(out, to, words, ends, origin + 1), line)
         if 0 <= times[row] < _YEAR_10000 - 1:
             to = _put_time(out, put_phrase(out, to, words, ends, _TIME), times[row])
