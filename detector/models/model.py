@@ -19,6 +19,7 @@ from producers.arrays import Array, Flags, Floats, Ints
 from producers.core.batch import Batch
 from producers.core.schema import Schema
 from producers.core.schemas import schema_named
+from producers.core.schemas.table import Table
 from producers.errors import InputError
 from producers.records.parse import batch_of
 
@@ -67,6 +68,8 @@ class Base(Part, kind="base"):
     """Whether its resolvers see the ensemble's votes."""
     widens: bool = True
     """Whether a resolver may earn the right to score all sessions."""
+    table: dict[str, Any] | None = None
+    """For a user's own table, its `Table` as JSON."""
 
     def __post_init__(self) -> None:
         parts = zip(
@@ -83,7 +86,11 @@ class Base(Part, kind="base"):
 
     @property
     def schema(self) -> Schema:
-        return schema_named(self.schema_name)
+        return self._table_schema or schema_named(self.schema_name)
+
+    @cached_property
+    def _table_schema(self) -> Schema | None:
+        return Table.from_json(self.table).schema if self.table else None
 
     @cached_property
     def id(self) -> str:
@@ -95,7 +102,7 @@ class Base(Part, kind="base"):
 
     def check_schema(self, schema: Schema, source: str = "the input") -> None:
         if schema is not self.schema:
-            trained_on = f"the model was trained on {self.schema_name}"
+            trained_on = f"the model was trained on {'a table of other columns' if self.table else self.schema_name}"
             raise InputError(f"{source} holds {schema.name} sessions, but {trained_on}; {schema.training_advice}")
 
     def consider(self, features: Floats) -> Opinions:

@@ -25,9 +25,9 @@ class ModelError(InputError):
     """The model is damaged, crafted or too large, and was not loaded."""
 
 
-def save_model(model: Model, folder: Path) -> None:
+def save_model(model: Model, folder: Path | str) -> None:
     """A crash leaves the folder with the whole of the old model or of the new."""
-    manifest, arrays = _split(model)
+    folder, (manifest, arrays) = Path(folder), _split(model)
     folder.mkdir(parents=True, exist_ok=True)
     current = _arrays_path(folder, manifest)
     write_atomically(current, arrays)
@@ -36,7 +36,8 @@ def save_model(model: Model, folder: Path) -> None:
         outdated.unlink()
 
 
-def load_model(folder: Path) -> Model:
+def load_model(folder: Path | str) -> Model:
+    folder = Path(folder)
     if not (folder / MANIFEST).is_file():
         raise ModelError(f"there is no model in {folder}; make one with `detector train FILE --model {folder}`")
     what = f"the model in {folder}"

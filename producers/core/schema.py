@@ -36,9 +36,10 @@ class Field:
     feature: bool = True
     """Whether the default preset learns from it."""
     maximum: float = 1e18
+    """A number runs from 0 to this. If it is infinite, any finite number is valid, negative or not."""
     aliases: tuple[str, ...] = ()
     lenient: bool = False
-    """For a column of a user's table: a number may be negative, and NaN or Infinity counts as absent."""
+    """For a column of a user's table: NaN or Infinity counts as absent, and a category may be written as a number."""
 
     @property
     def counts_bytes(self) -> bool:
@@ -91,8 +92,9 @@ class Schema:
         return np.array([field.required for field in self.fields])
 
     @cached_property
-    def minima(self) -> Floats:
-        return np.array([-np.inf if field.lenient else 0 for field in self.fields], np.float64)
+    def features(self) -> list[int]:
+        """The indices of the fields that the default preset learns from."""
+        return [index for index, field in enumerate(self.fields) if field.feature]
 
     @cached_property
     def maxima(self) -> Floats:

@@ -30,6 +30,8 @@ def parse(chunk: Chunk) -> Batch:
     numbers, faults = _convert(schema, chunk.text, spans)
     documents = chunk.bounds if layout.delimiter is None else None
     batch = Batch(schema, chunk.text, spans, numbers, chunk.places, documents, chunk.rejected, chunk.notices)
+    if schema.fewest_features:
+        unusual |= (spans[:, :, 1] > spans[:, :, 0])[:, schema.features].sum(axis=1) < schema.fewest_features
     too_long = chunk.bounds[:, 1] - chunk.bounds[:, 0] > MAX_RECORD_BYTES
     byte_counts = numbers[schema.byte_counts]
     doubtful = np.flatnonzero(unusual | too_long | (faults >= 0) | (byte_counts > np.floor(byte_counts)).any(axis=0))

@@ -9,8 +9,9 @@ from typing import Any
 
 import orjson
 
-from producers.core.schema import Field, Kind, Schema
+from producers.core.schema import TABLE, Field, Kind, Schema
 from producers.core.schemas import closest_schema
+from producers.core.schemas.table import BLANKS
 from producers.errors import InputError
 from producers.records.chunk import MAX_RECORD_BYTES, TOO_LONG, Layout
 
@@ -20,6 +21,8 @@ _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _FRACTION = re.compile(r"\d+([.,])\d+", re.ASCII)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,\s])\d{3}(\1\d{3})*([.,]\d+)?")
+_HEXADECIMAL = re.compile(r"0x[0-9a-f]{1,16}")
+_INFINITIES = ("inf", "infinity", "\N{INFINITY}")
 _CLOCKS = ("%H:%M:%S", "%I:%M:%S %p")
 
 
@@ -41,7 +44,9 @@ def tidy(record: bytes, layout: Layout) -> tuple[list[bytes], bytes] | None:
     if len(record) > MAX_RECORD_BYTES:
         raise InputError(TOO_LONG)
     try:
-        line = record.decode("utf-8-sig")
+        line = record.decode(
+            "utf-8-sig", "replace" if layout.schema.name == TABLE else "strict"
+        )  # CIC-IDS2017's labels
     except UnicodeDecodeError as error:
         raise InputError(f"not valid UTF-8 at byte {error.start}") from None
     if not line.strip():
@@ -54,11 +59,21 @@ def tidy(record: bytes, layout: Layout) -> tuple[list[bytes], bytes] | None:
             return None
         values, document = _read_row(cells, layout), b""
     mark = _decimal_mark(values.get(name) for name in layout.schema.number_slot)
-    return [orjson.dumps(_cell(each, values.get(each.name), mark))[1:-1] for each in layout.schema.fields], document
+    cells = [plain_cell(each, values.get(each.name), mark) for each in layout.schema.fields]
+    if layout.schema.fewest_features:
+        _require_features(cells, layout.schema)
+    return [orjson.dumps(cell)[1:-1] for cell in cells], document
+
+
+def _require_features(cells: list[str], schema: Schema) -> None:
+    absent = [schema.fields[index].name for index in schema.features if cells[index] in ("", "-")]
+    if (present := len(schema.features) - len(absent)) < schema.fewest_features:
+        raise InputError(f"has only {present} of the model's {len(schema.features)} columns; {absent[0]} is missing")
 
 
 def _is_header(cells: list[str], layout: Layout) -> bool:
-    named = (layout.schema.name_of(cell) == name for cell, name in zip(cells, layout.columns, strict=False) if name)
+    pairs = ((layout.schema.name_of(cell), name) for cell, name in zip(cells, layout.columns, strict=False) if name)
+    named = (found in (name, name.rpartition(".")[0]) for found, name in pairs)  # a repeated name is numbered
     return len(cells) >= len(layout.columns) and all(named)
 
 
@@ -99,11 +114,12 @@ def _decimal_mark(numbers: Iterable[Any]) -> str | None:
     return next((found[1] for found in fractions if found and not _THOUSANDS.fullmatch(found[0])), None)
 
 
-def _cell(field: Field, value: Any, decimal_mark: str | None) -> str:
+def plain_cell(field: Field, value: Any, decimal_mark: str | None = None) -> str:
+    """The value as the kernels expect it to be written. They, not this, decide whether it is valid."""
     if value is None:
         return ""
     if not isinstance(value, str):
-        if field.kind == Kind.CATEGORY:
+        if field.kind == Kind.CATEGORY and not field.lenient:
             raise InputError(f"{field.name} is not text: {orjson.dumps(value).decode():.80}")
         return orjson.dumps(value).decode()
     cell = value.strip()
@@ -117,6 +133,13 @@ def _cell(field: Field, value: Any, decimal_mark: str | None) -> str:
 
 
 def _respell_number(field: Field, cell: str, decimal_mark: str | None) -> str:
+    if field.lenient:
+        if (word := cell.lower()) in BLANKS or word.lstrip("+-") in _INFINITIES:
+            return ""
+        if _HEXADECIMAL.fullmatch(word):
+            return str(int(word, 16))
+        if cell[0] in "-\N{MINUS SIGN}" and cell[1:2].isdecimal():
+            return "-" + _respell_number(field, cell[1:], decimal_mark)
     if (grouped := _THOUSANDS.fullmatch(cell)) and (field.counts_bytes or grouped[1] != (decimal_mark or ".")):
         if grouped[1] == "," and not (decimal_mark or field.counts_bytes):
             raise InputError(f"{field.name} is {cell}, whose comma may mark decimals or thousands; save it without one")

@@ -81,7 +81,7 @@ def convert(text: Bytes, spans: Ints, kinds: Ints, required: Flags, maxima: Floa
                 value = np.nan
                 if end > start:
                     value = number(text, start, end) if kinds[field] == NUMBER else _clock(text, start, end)
-                    valid = 0 <= value <= maxima[field]
+                    valid = 0 <= value <= maxima[field] if maxima[field] < np.inf else abs(value) < np.inf
                 numbers[slot, row] = value
                 slot += 1
             if not valid and fault < 0:

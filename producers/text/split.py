@@ -48,11 +48,12 @@ def split_delimited(text: Bytes, bounds: Ints, delimiter: int, field_of_column: 
     last_column = len(field_of_column) - 1
     for row in range(len(bounds)):
         first, end = widen(bounds[row, 0]), widen(bounds[row, 1])
-        column = strange = 0
+        column = strange = spaces = 0
         for at in range(first, end, WIDTH):
             hits = equal_mask(text, at, delimiter) & within(at, end)
-            special = below_mask(text, at, _SPACE + 1) | equal_mask(text, at, _QUOTE) | equal_mask(text, at, _BACKSLASH)
+            special = below_mask(text, at, _SPACE) | equal_mask(text, at, _QUOTE) | equal_mask(text, at, _BACKSLASH)
             strange |= special & ~hits & within(at, end)
+            spaces |= equal_mask(text, at, _SPACE) & ~hits & within(at, end)
             while hits and column < last_column:
                 last, field = at + lowest_bit(hits), field_of_column[column]
                 if field >= 0:
@@ -62,8 +63,18 @@ def split_delimited(text: Bytes, bounds: Ints, delimiter: int, field_of_column: 
         field = field_of_column[column]
         if field >= 0:
             spans[row, field, 0], spans[row, field, 1] = first, end
-        unusual[row] = strange != 0 or column != last_column
+        unusual[row] = strange != 0 or column != last_column or (spaces != 0 and _is_padded(text, spans, row))
     return unusual
+
+
+@step
+def _is_padded(text: Bytes, spans: Ints, row: int) -> bool:
+    """Whether any of the row's cells begins or ends with a space."""
+    for field in range(spans.shape[1]):
+        start, end = widen(spans[row, field, 0]), widen(spans[row, field, 1])
+        if end > start and (byte_at(text, start) == _SPACE or byte_at(text, end - 1) == _SPACE):
+            return True
+    return False
 
 
 @step

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -55,7 +55,7 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def schema(self) -> "TableSchema":
         """The same object for equal tables, since schemas are compared by identity."""
-        return _schema_of(self)
+        return _SCHEMAS.get(self) or _SCHEMAS.setdefault(self, _schema_of(self))
 
     def family_of(self, label: str) -> str | None:
         """A new label is a new attack, unless it comes from another scheme: 0 among names, or "normal" among codes."""
@@ -74,6 +74,13 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class TableSchema(Schema):
     table: Table
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or an unpickled schema must be the original."""
+        return getattr, (self.table, "schema")
+
+
+_SCHEMAS = WeakValueDictionary[Table, TableSchema]()
+
 
 def plain_label(label: object) -> str:
     """One spelling for labels that mean the same, such as 0 and 0.0, or BENIGN and Benign."""
@@ -86,7 +93,6 @@ def untyped(columns: Sequence[str]) -> TableSchema:
     return Table(tuple(columns)).schema
 
 
-@lru_cache(maxsize=1024)
 def _schema_of(table: Table) -> TableSchema:
     kinds = dict.fromkeys(table.numbers, Kind.NUMBER) | dict.fromkeys(table.categories, Kind.CATEGORY)
     fields = tuple(
