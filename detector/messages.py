@@ -102,6 +102,11 @@ def encode(message: Message) -> bytes:
     return msgspec.json.encode(message) + b"\n"
 
 
+def is_report(line: bytes) -> bool:
+    """Whether a line that `encode` wrote is a `WorkerReport`, without decoding it."""
+    return line.startswith(b'{"type":"report"')
+
+
 def decode(line: bytes) -> ToHub:
     """Read a line of the reports stream. Raises `InputError` if it is damaged or comes from a later version."""
     try:

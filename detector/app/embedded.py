@@ -2,23 +2,23 @@
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from typing import NamedTuple
 
-from detector.app.alerting import start_incidents
-from detector.app.cold_start import open_baseline
-from detector.app.service import HUB_TICK_SECONDS, Service
+from detector.app.service import Service
 from detector.app.settings import FileRun, RunSettings
+from detector.app.wiring import Ends, serve
 from detector.hub.hub import Hub
-from detector.hub.links import HubLink
+from detector.hub.state import adopt_incidents
 from detector.learning.generations import Generation
 from detector.models.model import Model
 from detector.stream.files import FileSource
-from detector.stream.loop import Loop, Observer, Status
+from detector.stream.loop import Observer, Status
 from detector.stream.output_folder import OutputFolder
-from detector.stream.worker import Worker
+from detector.stream.ports import Feed
 from producers.core.durable import locked
-from producers.core.schemas.flow import FLOW
 from producers.reader import Reader
 
 log = logging.getLogger(__name__)
@@ -40,37 +40,48 @@ def run_files(
 
     With no `model`, it builds the site's own from the first of the input.
     """
-    policy = settings.learning
     with Service(settings, status) as service:
-        writer = model.base.id if model else "the site's own"
-        out = OutputFolder(files.out, writer, service, files.keep_verdicts, rotates=files.follow)
-        reader = Reader(files.paths, files.format, 1, out.saved.get("position"), files.follow, files.out / ".windows")
-        source = FileSource(service.enter_context(closing(reader)), out)
-        state = settings.state or files.out / ".state"
-        folder = state if state.resolve() == files.out.resolve() else service.enter_context(locked(state))
-        baseline = None if model else open_baseline(service, folder, source.hold(), files.follow)
-        if not (model := baseline.model if baseline else model):
-            source.commit(out.saved.get("worker"))
-            return History(0, [], [])
-        source.check_schema = model.base.check_schema
-
-        incidents = None
-        if model.base.schema is FLOW and files.keep_verdicts:  # they count this folder's verdicts, so they stay with it
-            incidents = start_incidents(service, files.out / ".state", files.out / "incidents.jsonl")
-        hub = service.enter_context(closing(Hub(model, folder, policy, time.time(), incidents, baseline)))
-        service.listen(hub, by_default=files.follow)
-        lockstep = hub.tick if policy.enabled and policy.wait_for_fit else None
-        service.repeat("hub", lambda: (hub.tend if lockstep else hub.tick)(time.time()), HUB_TICK_SECONDS)
-
-        sink = HubLink(out, hub)
-        worker = Worker(hub.serving, sink, policy, settings.slim, out.saved.get("worker"), time.time())
-        Loop(source, sink, worker, lambda: hub.serving, status, settings.stop_after, lockstep, observe).run()
-        if incidents and source.finished:
-            incidents.finish(time.time())
-        with hub.learner() as learner:
-            history = History(learner.labels.sequence, learner.generations.history()[::-1], learner.drift_alarms)
-    if source.finished and not status.sessions and not out.had_verdicts:
+        transport = FileTransport(service, files, model)
+        finished, history = False, History(0, [], [])
+        if hub := serve(service, transport, model, observe):
+            if (finished := transport.source.finished) and hub.incidents:
+                hub.incidents.finish(time.time())
+            with hub.learner() as learner:
+                history = History(learner.labels.sequence, learner.generations.history()[::-1], learner.drift_alarms)
+    if finished and not status.sessions and not transport.out.had_verdicts:
         raise status.nothing_usable()
-    if source.finished and not status.sessions + status.rejected:
+    if finished and not status.sessions + status.rejected:
         log.info("%s already holds the verdicts of this input", files.out)
     return history
+
+
+class FileTransport:
+    runs_hub = runs_worker = True
+
+    def __init__(self, service: Service, files: FileRun, model: Model | None) -> None:
+        self._files, self.endless = files, files.follow
+        writer = model.base.id if model else "the site's own"
+        self.out = OutputFolder(files.out, writer, service, files.keep_verdicts, rotates=files.follow)
+        self.state = files.state_folder(service.settings)
+        if self.state.resolve() != files.out.resolve():
+            service.enter_context(locked(self.state))
+        adopt_incidents(files.out / ".state", self.state)
+        position, history = self.out.saved.get("position"), files.out / ".windows"
+        reader = Reader(files.paths, files.format, 1, position, files.follow, history, site=service.settings.site)
+        self.source = FileSource(service.enter_context(closing(reader)), self.out, files.paths)
+
+    def baseline_feed(self) -> Feed:
+        return self.source.hold()
+
+    def incident_output(self) -> Path | None:
+        return self._files.out / "incidents.jsonl" if self._files.keep_verdicts else None
+
+    def connect_hub(self, hub: Hub, linked: bool) -> bool:
+        return False
+
+    def follow_hub(self) -> Callable[[], Model] | None:
+        return None
+
+    def open_ends(self, model: Model) -> Ends:
+        self.source.check_schema = model.base.check_schema
+        return Ends(self.source, self.out, self.out.saved.get("worker"))

@@ -15,7 +15,7 @@ from detector.stream.loop import Status
 
 log = logging.getLogger(__name__)
 
-HUB_TICK_SECONDS = 0.1
+HUB_TICK_SECONDS = Hub.TICK_SECONDS
 
 
 class Service(ExitStack[Any]):

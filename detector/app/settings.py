@@ -5,6 +5,7 @@ from pathlib import Path
 
 from detector.incidents.settings import AlertSettings
 from detector.learning.policy import LearningPolicy
+from producers.site.settings import SiteSettings
 
 ROLES = ("all", "worker", "hub")
 DEFAULT_ADDRESS = ("127.0.0.1", 8707)
@@ -16,6 +17,7 @@ class RunSettings:
     state: Path | None = None
     learning: LearningPolicy = field(default_factory=LearningPolicy)
     alerts: AlertSettings = field(default_factory=AlertSettings)
+    site: SiteSettings = field(default_factory=SiteSettings)
     slim: bool = False
     stop_after: int | None = None
     listen: tuple[str, int] | None = None
@@ -32,6 +34,9 @@ class FileRun:
     follow: bool = False
     keep_verdicts: bool = True
     """False leaves the output files empty, for a caller that only observes the scores."""
+
+    def state_folder(self, settings: RunSettings) -> Path:
+        return settings.state or self.out / ".state"
 
 
 @dataclass(frozen=True)

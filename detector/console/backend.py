@@ -3,8 +3,9 @@
 import logging
 import threading
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
+from detector.console.asgi import Application
 from detector.console.pulse import BEAT_SECONDS, Pulse
 from detector.console.queries import Queries
 from detector.database import StorageError
@@ -13,9 +14,6 @@ from detector.incidents import store
 from detector.learning import labels
 from detector.learning.reports import Reports
 from detector.stream.loop import Status
-
-if TYPE_CHECKING:
-    from detector.console.front import Application
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +25,8 @@ _FIRST_SPARE_SECOND = 3
 class Backend:
     """It reads through connections of its own, so that no page holds a lock that scoring waits for."""
 
-    def __init__(self, hub: Hub, status: Status) -> None:
+    def __init__(self, hub: Hub, status: Status, create_api: Callable[["Backend"], Application]) -> None:
+        self._create_api = create_api
         self.hub, self.status, self.pulse = hub, status, Pulse()
         self._databases = [labels.open_database(hub.folder)]
         self.queries, self.reports = Queries(self._databases[0]), Reports(self._databases[0])
@@ -40,13 +39,10 @@ class Backend:
         self._thread = threading.Thread(target=self._keep_time, name="pulse", daemon=True)
         self._thread.start()
 
-    def api(self) -> "Application":
+    def api(self) -> Application:
         """Built when it is first asked for or scoring has time to spare, since importing FastAPI is slow."""
         with self._building:
-            if not self._api:
-                from detector.console.app import create_app
-
-                self._api = create_app(self)
+            self._api = self._api or self._create_api(self)
             return self._api
 
     def close(self) -> None:

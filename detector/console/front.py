@@ -2,25 +2,20 @@
 
 import asyncio
 import html
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
 
 import orjson
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from detector import metrics
+from detector.console.asgi import Application, Message, Receive, Send
 from detector.console.backend import Backend
 from detector.console.guard import Guard
 from detector.stream.loop import Status
 from producers.core.places import identity
-
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
-Application = Callable[[Message, Receive, Send], Awaitable[None]]
 
 PAGES = ("/", "/review", "/incidents", "/models")
 

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from ipaddress import ip_address
 from pathlib import Path
 
+from detector.console.asgi import Application
 from detector.console.backend import Backend
 from detector.console.guard import Guard, kept_token
 from detector.hub.hub import Hub
@@ -33,7 +34,7 @@ class Server:
 
     @contextmanager
     def showing(self, hub: Hub) -> Iterator[None]:
-        with closing(Backend(hub, self._status)) as self._backend:
+        with closing(Backend(hub, self._status, _create_api)) as self._backend:
             try:
                 yield
             finally:
@@ -64,6 +65,12 @@ class Server:
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         Uvicorn(config).run([listener])
+
+
+def _create_api(backend: Backend) -> Application:
+    from detector.console.app import create_app  # FastAPI is slow to import
+
+    return create_app(backend)
 
 
 def bind(host: str, port: int, may_move: bool = False) -> socket.socket:

@@ -1,9 +1,9 @@
 """The hub's side of Kafka: its topics in, and the serving model out."""
 
 import time
+from collections.abc import Sequence
 from uuid import uuid4
 
-from detector.app.service import HUB_TICK_SECONDS
 from detector.hub.hub import HUB_STREAMS, Hub
 from detector.stream.model_topic import ModelPublisher
 from producers.kafka.client import Client, Partition
@@ -15,11 +15,10 @@ _MESSAGES_A_STEP = 2000
 class HubBridge:
     def __init__(
         self, hub: Hub, client: Client, partitions: dict[str, list[Partition]], group: str,
-        publisher: ModelPublisher, in_lockstep: bool,
+        publisher: ModelPublisher, streams: Sequence[str],
     ) -> None:  # fmt: skip
-        """`in_lockstep`, the worker beside us calls the hub itself, and only labels are read here."""
-        self._hub, self._publisher, self._in_lockstep = hub, publisher, in_lockstep
-        streams = ("labels",) if in_lockstep else HUB_STREAMS
+        """It reads the topics of these `streams`, which are some of `HUB_STREAMS`."""
+        self._hub, self._publisher = hub, publisher
         self._stream_of = {partition: stream for stream in streams for partition in partitions[stream]}
         # Offsets belong with the store that holds what they passed: a new store reads the topics from the start.
         if not (store := hub.database.setting("store")):
@@ -31,7 +30,7 @@ class HubBridge:
     def step(self) -> None:
         """Store what has come, and only then commit it."""
         began = time.monotonic()
-        polled = self._consumer.poll(_MESSAGES_A_STEP, HUB_TICK_SECONDS)
+        polled = self._consumer.poll(_MESSAGES_A_STEP, Hub.TICK_SECONDS)
         for fetched in sorted(polled, key=lambda each: HUB_STREAMS.index(self._stream_of[each.partition])):
             stream = self._stream_of[fetched.partition]
             with self._hub.learner(), self._hub.database.transaction():
@@ -41,13 +40,12 @@ class HubBridge:
                 else:
                     self._hub.receive(stream, b"\n".join(filter(None, fetched.values)).splitlines(), time.time())
             self._stored[fetched.partition] = fetched.offsets[-1] + 1
-        (self._hub.tend if self._in_lockstep else self._hub.tick)(time.time())
         if (serving := self._hub.serving) is not self._publisher.published:
             self._publisher.publish(serving)
         if time.monotonic() - self._committed_at >= _COMMIT_SECONDS:
             self._commit()
         if sum(len(each.values) for each in polled) < _MESSAGES_A_STEP:  # a round for each trickle would slow scoring
-            time.sleep(max(0, began + HUB_TICK_SECONDS - time.monotonic()))
+            time.sleep(max(0, began + Hub.TICK_SECONDS - time.monotonic()))
 
     def close(self) -> None:
         self._commit()

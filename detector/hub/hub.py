@@ -11,6 +11,7 @@ import msgspec
 import orjson
 
 from detector import metrics
+from detector.hub.baseline import Baseline
 from detector.incidents import summaries
 from detector.incidents.store import UnknownIncidentError
 from detector.incidents.tracker import Incidents
@@ -20,7 +21,6 @@ from detector.learning.policy import LearningPolicy
 from detector.learning.trainer import Trainer
 from detector.messages import BaselineSample, SessionSummary, ToHub, WorkerReport, decode
 from detector.models.model import Model
-from detector.stream import baseline as baselines
 from producers.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,8 @@ HUB_STREAMS = ("reports", "review", "labels")
 class Hub:
     """Safe to call from any thread. What `receive` and `label` were given is on disk when they return."""
 
+    TICK_SECONDS = 0.1
+
     def __init__(
         self,
         trained: Model,
@@ -38,7 +40,7 @@ class Hub:
         policy: LearningPolicy,
         now: float,
         incidents: Incidents | None = None,
-        baseline: baselines.Baseline | None = None,
+        baseline: Baseline | None = None,
     ) -> None:
         """With a `baseline`, `trained` is its model, which is replaced if it is provisional."""
         self.folder, self._baseline = folder, baseline
@@ -117,9 +119,9 @@ class Hub:
         with self._lock:
             self._learner.tick(now)
             self._rebuild_when_due(now)
-        self.tend(now)
+        self.tick_incidents(now)
 
-    def tend(self, now: float) -> None:
+    def tick_incidents(self, now: float) -> None:
         """The part of `tick` that has no bearing on learning, and so keeps to the clock even in lockstep."""
         if self.incidents:
             self.incidents.tick(now)

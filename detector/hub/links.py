@@ -3,6 +3,7 @@
 import time
 
 from detector.hub.hub import Hub
+from detector.messages import is_report
 from detector.stream.ports import Sink
 
 
@@ -10,7 +11,7 @@ class HubLink:
     """A sink that hands the hub its messages directly, and everything to the sink behind it.
 
     Requests are held until the report that follows them, which sets the clock that their delay counts from.
-    Summaries wait for it too, so that they cost the hub one transaction between them.
+    Other messages wait for it too, so that they cost the hub one transaction between them.
     """
 
     def __init__(self, sink: Sink, hub: Hub) -> None:
@@ -24,7 +25,7 @@ class HubLink:
             self._requests += lines.splitlines()
         elif stream == "reports":
             self._reports.append(lines)
-            if lines.startswith(b'{"type":"report"'):
+            if is_report(lines):
                 self._hand_over()
 
     def flush(self) -> None:

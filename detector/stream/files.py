@@ -1,15 +1,18 @@
 """Batches from files. The position in them is saved with the output folder's checkpoint."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from detector import metrics
-from detector.app.cold_start import Feed, require_flows
+from detector.stream.baseline import require_flows
 from detector.stream.loop import COMMIT_SECONDS
 from detector.stream.output_folder import OutputFolder
+from detector.stream.ports import Feed, Idle
 from producers.core.batch import Batch
 from producers.core.schema import Schema
+from producers.files.streams import STANDARD_INPUT
 from producers.reader import NOTHING_YET, Reader
 from producers.records.chunk import Chunk
 from producers.records.parse import parse
@@ -20,25 +23,28 @@ _READING, _PARSING = (metrics.STAGE.labels(stage) for stage in ("read", "parse")
 class FileSource:
     share = 1.0
 
-    def __init__(self, reader: Reader, out: OutputFolder) -> None:
+    def __init__(self, reader: Reader, out: OutputFolder, paths: Sequence[Path] = ()) -> None:
         self.check_schema: Callable[[Schema, str], None] = require_flows
         """Raises `InputError` for the sessions of a file that cannot be scored."""
         self.finished = False
         self.health: dict[str, float] = {}
-        self._reader, self._out = reader, out
+        self._reader, self._out, self._paths = reader, out, paths
         self._skipped, self._unsaved, self._read_at = 0, False, 0.0
 
     def hold(self) -> Feed:
         """Batches for a baseline. `poll` gives every one of them again, even after a restart."""
         yield from map(parse, self._out.held)
         saved_at = 0.0
-        while (chunk := self._read(None)) is not None:
-            if chunk is not NOTHING_YET:
-                self._out.held.add(chunk)
-            if self._unsaved and time.monotonic() - saved_at >= COMMIT_SECONDS:
-                self.commit(self._out.saved.get("worker"))
-                saved_at = time.monotonic()
-            yield None if chunk is NOTHING_YET else parse(chunk)
+        try:
+            while (chunk := self._read(None)) is not None:
+                if chunk is not NOTHING_YET:
+                    self._out.held.add(chunk)
+                if self._unsaved and time.monotonic() - saved_at >= COMMIT_SECONDS:
+                    self.commit(self._out.saved.get("worker"))
+                    saved_at = time.monotonic()
+                yield Idle(self._missing()) if chunk is NOTHING_YET else parse(chunk)
+        except GeneratorExit:
+            pass  # there are enough, or the run is stopping
         self.commit(self._out.saved.get("worker"))
 
     def poll(self, limit: int | None) -> Batch | None:
@@ -60,6 +66,13 @@ class FileSource:
         self._unsaved = False
         return True
 
+    def on_release(self, commit: Callable[[], None]) -> None:
+        """Nobody takes a file away from its reader."""
+
+    def _missing(self) -> str | None:
+        absent = [path for path in self._paths if path != STANDARD_INPUT and not path.exists()]
+        return f"{absent[0]} does not exist yet" if absent else None
+
     def _read(self, limit: int | None) -> Chunk | None:
         began = time.perf_counter()
         chunk = self._reader.read(limit)
@@ -72,5 +85,5 @@ class FileSource:
         return self._checked(chunk)
 
     def _checked(self, chunk: Chunk) -> Chunk:
-        self.check_schema(chunk.layout.schema, next((origin.source for origin in chunk.places.origins), "the input"))
+        self.check_schema(chunk.schema, next((origin.source for origin in chunk.places.origins), "the input"))
         return chunk

@@ -55,8 +55,7 @@ class KafkaSource:
         save: Callable[[dict[str, Any]], None],
     ) -> None:  # fmt: skip
         """`save` keeps the worker's state."""
-        self.before_release: Callable[[], None] = lambda: None
-        """Called to commit while that is still possible, when a rebalance takes our partitions."""
+        self._before_release: Callable[[], None] = lambda: None
         self.share = 1.0
         self.health: dict[str, float] = {}
         self._schema, self._save, self._partitions = schema, save, len(partitions)
@@ -92,8 +91,11 @@ class KafkaSource:
             self._accepted = {}
         return not self._accepted
 
+    def on_release(self, commit: Callable[[], None]) -> None:
+        self._before_release = commit
+
     def close(self) -> None:
-        self.before_release = lambda: None
+        self._before_release = lambda: None
         self._consumer.close()
 
     def _fetch(self) -> None:
@@ -119,6 +121,6 @@ class KafkaSource:
 
     def _release(self, may_commit: bool) -> None:
         if may_commit:
-            self.before_release()
+            self._before_release()
         self._waiting.clear()
         self._read, self._accepted = {}, {}

@@ -4,11 +4,12 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
 from detector import metrics
 from detector.models.model import Model, Scores
-from detector.stream.ports import Sink, Source
+from detector.stream.ports import Sink, Source, Turns
 from detector.stream.worker import Worker
 from producers.core.batch import Batch
 from producers.core.places import Rejection
@@ -17,11 +18,12 @@ from producers.errors import InputError
 log = logging.getLogger(__name__)
 
 COMMIT_SECONDS = 0.5
-LOCKSTEP_SESSIONS = 100
+STALL_SECONDS = 60
 UNREADY_AFTER_REJECTIONS = 20
 
 Observer = Callable[[Batch, Scores], None]
 
+_STALLED = f"scoring has stood still for over {STALL_SECONDS} seconds; a disk or the broker may not be answering"
 _COMMITTING = metrics.STAGE.labels("commit")
 
 
@@ -53,8 +55,7 @@ class Loop:
     serving: Callable[[], Model]
     status: Status
     stop_after: int | None = None
-    lockstep: Callable[[float], None] | None = None
-    """Called with the time after every `LOCKSTEP_SESSIONS` sessions, to let the hub catch up."""
+    turns: Turns | None = None
     observe: Observer | None = None
 
     def __post_init__(self) -> None:
@@ -62,6 +63,8 @@ class Loop:
         self._committed_at = time.monotonic()
         self._uncommitted = False
         self._rejected_in_a_row = 0
+        self._polled_at = time.monotonic()
+        self.source.on_release(self.commit)
 
     def run(self) -> None:
         """Until the source is finished, `stop_after` is reached or `status.stop` is set."""
@@ -71,6 +74,7 @@ class Loop:
         try:
             while not self._ending:
                 asked_at = time.perf_counter()
+                self._note_progress()
                 if (batch := self.source.poll(self._remaining)) is not None:
                     self._began = self._began or asked_at
                     self._process(batch)
@@ -90,13 +94,26 @@ class Loop:
         """
         if self._uncommitted:
             with _COMMITTING.time():
-                # In lockstep, a report at a moment set by the clock would make learning depend on speed.
-                in_step = self.lockstep and not self._ending
-                worker_state = self.worker.statistics.report() if in_step else self.worker.report(**self.source.health)
+                waits_for_turn = self.turns and not self._ending
+                worker_state = self.worker.statistics.report() if waits_for_turn else self._report()
                 self.sink.flush()
                 self.status.seconds = time.perf_counter() - (self._began or 0)
                 self._uncommitted = not self.source.commit(worker_state)
         self._committed_at = time.monotonic()
+
+    def notice_stall(self) -> None:
+        """Call it from another thread. The service is unready while one batch or commit takes far too long."""
+        if time.monotonic() - self._polled_at > STALL_SECONDS and not self.status.unready:
+            self.status.unready = _STALLED
+            log.warning(_STALLED)
+
+    def _note_progress(self) -> None:
+        self._polled_at = time.monotonic()
+        if self.status.unready == _STALLED:
+            self.status.unready = None
+
+    def _report(self) -> dict[str, Any]:
+        return self.worker.report(**self.source.health)
 
     @property
     def _ending(self) -> bool:
@@ -108,10 +125,8 @@ class Loop:
 
     def _process(self, batch: Batch) -> None:
         self._uncommitted = True
-        if self.lockstep:
-            self._process_in_lockstep(batch, self.lockstep)
-        else:
-            self._score(batch)
+        for piece in self.turns.pieces(batch, self.status.sessions, self._report) if self.turns else [batch]:
+            self._score(piece)
         self.status.rejected += len(batch.rejected)
         self.status.first_rejection = self.status.first_rejection or next(iter(batch.rejected), None)
         # Only a valid session moves the commit on, so that a wrong deployment does not drain its topic.
@@ -120,22 +135,14 @@ class Loop:
             self._rejected_in_a_row, self.status.unready = 0, None
         elif batch.rejected:
             self._note_only_rejections(batch)
-
-    def _process_in_lockstep(self, batch: Batch, catch_up: Callable[[float], None]) -> None:
-        self._score(replace(batch.take(slice(0)), rejected=batch.rejected))
-        first = 0
-        while first < len(batch):
-            last = first + LOCKSTEP_SESSIONS - self.status.sessions % LOCKSTEP_SESSIONS
-            self._score(batch.take(slice(first, last)))
-            if last <= len(batch):
-                self.worker.report(**self.source.health)
-                catch_up(time.time())
-            first = last
+        elif not self._rejected_in_a_row:  # it holds only notices
+            self.source.accept()
 
     def _score(self, batch: Batch) -> None:
         self.worker.serve(self.serving())
         scores = self.worker.process(batch, time.time(), self.source.share)
         self.status.sessions += len(batch)
+        self._note_progress()
         if scores and self.observe:
             self.observe(batch, scores)
 

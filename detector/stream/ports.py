@@ -1,8 +1,24 @@
 """Where batches come from and where lines go. Files and Kafka are one of each."""
 
-from typing import Any, Protocol
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, NamedTuple, Protocol
 
 from producers.core.batch import Batch
+
+
+class Idle(NamedTuple):
+    """Nothing more is waiting now."""
+
+    cause: str | None = None
+
+
+Feed = Generator[Batch | Idle, None, None]
+"""The first sessions of an input, from which a site's own model is built."""
+
+
+class Turns(Protocol):
+    def pieces(self, batch: Batch, scored: int, report: Callable[[], object]) -> Iterator[Batch]:
+        """Cut a batch into the pieces to score, and call `report` between them. The loop leaves reporting to this."""
 
 
 class Source(Protocol):
@@ -26,6 +42,9 @@ class Source(Protocol):
 
     def commit(self, worker_state: dict[str, Any]) -> bool:
         """Never read the accepted batches again. Call it only after the sink's `flush`. False means "try later"."""
+
+    def on_release(self, commit: Callable[[], None]) -> None:
+        """Have `commit` called, while that is still possible, before part of the input goes to another worker."""
 
 
 class Sink(Protocol):

@@ -8,10 +8,10 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from detector.hub.baseline import Baseline
 from detector.learning.labels import open_database
 from detector.models.storage import load_model
-from detector.stream import baseline
-from detector.stream.baseline import Baseline, offer
+from detector.stream.baseline import offer
 from detector.training.baseline_notes import is_provisional
 from producers.simulator import EPOCH, conn_log, simulate
 from tests.detector.incidents.flows import START, batch, ordinary
@@ -111,7 +111,8 @@ def test_a_dataset_model_on_sensor_logs_is_refused_with_the_command_to_use(tmp_p
 
 
 def test_the_baseline_is_a_bounded_uniform_sample_that_a_stray_row_does_not_stretch(tmp_path, monkeypatch):
-    monkeypatch.setattr(baseline, "KEPT_SESSIONS", 500)
+    for half in ("stream", "hub"):
+        monkeypatch.setattr(f"detector.{half}.baseline.KEPT_SESSIONS", 500)
     sessions, offered = batch(ordinary(1, START - 10**6), ordinary(20_000)), 0
     with closing(Baseline(tmp_path, 0)) as held:
         for first in range(0, len(sessions), 500):
