@@ -61,7 +61,9 @@ class Finding(Struct, frozen=True, kw_only=True, tag="finding"):
     alerts: tuple[str, ...] = ()
     """The signatures of the sensor's own alerts about these hosts."""
     timeline: tuple[tuple[float, int], ...] = ()
-    """Up to about 120 times, each with the sessions that began from then until the next."""
+    """Up to about 120 evenly spaced times, each with the sessions that began from then until the next."""
+    latest: tuple[float, ...] = ()
+    """When each of its last 60 sessions began, which shows a beacon's rhythm."""
 
 
 class Peer(Struct, frozen=True, kw_only=True):
