@@ -1,0 +1,53 @@
+"""Parquet as lines of tab-separated text, so that it is read, resumed and sent like any other table."""
+
+import glob
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
+
+from producers.errors import InputError
+
+PARQUET = b"PAR1"
+
+_CELLS_AT_ONCE = 200_000
+_OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
+
+def parquet_blocks(source: Path | IO[bytes], name: str) -> Iterator[bytes]:
+    """A header, and then a line for each row. A stream is first copied to disk, as Parquet is read from its end."""
+    import duckdb
+
+    with ExitStack() as stack:
+        if not isinstance(source, Path):
+            shutil.copyfileobj(source, copy := stack.enter_context(NamedTemporaryFile(suffix=".parquet")))
+            copy.flush()
+            source = Path(copy.name)
+        try:
+            database = stack.enter_context(duckdb.connect(config={**_OFFLINE, "threads": 1}))
+            database.execute("SET enable_progress_bar = false")
+            table = database.read_parquet(glob.escape(str(source.resolve())), hive_partitioning=False)
+            cells = ", ".join(_cell(place, str(kind)) for place, kind in enumerate(table.types, 1))
+            yield "\t".join(map(_quoted, table.columns)).encode() + b"\n"
+            lines = table.select(f"encode(concat_ws(chr(9), {cells}) || chr(10))")
+            while rows := lines.fetchmany(max(1, _CELLS_AT_ONCE // len(table.columns))):
+                yield b"".join([line for (line,) in rows])
+        except duckdb.Error as error:
+            raise InputError(f"cannot read {name} as Parquet: {str(error).splitlines()[0]}") from None
+
+
+def _cell(place: int, kind: str) -> str:
+    """SQL for the text of a column, which is named by its place so that its name is never part of a query."""
+    text = f"CAST(#{place} AS VARCHAR)"
+    if kind in ("FLOAT", "DOUBLE"):
+        text = f"CASE WHEN isfinite(#{place}) THEN {text} END"
+    elif not kind.endswith(("INT", "INTEGER")):
+        flat = rf"regexp_replace({text}, '[\t\r\n]', ' ', 'g')"
+        text = f"""CASE WHEN contains({text}, '"') THEN '"' || replace({flat}, '"', '""') || '"' ELSE {flat} END"""
+    return f"coalesce({text}, '')"
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(" ".join(name.splitlines()).replace('"', '""'))

@@ -1,0 +1,1 @@
+"""A user's own tables: CSV and its kin, JSON lines, and data frames."""
