@@ -18,10 +18,11 @@ from producers.errors import InputError
 
 FORMAT = 2
 LOTTERY_SIZE = 2**52
+LAST_SECOND = 10**12
 
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 Amount = Annotated[float, Meta(ge=0)]
-EpochSeconds = Annotated[float, Meta(ge=0, lt=1e12)]
+EpochSeconds = Annotated[float, Meta(ge=0, lt=LAST_SECOND)]
 
 
 class Message(Struct, frozen=True, kw_only=True, tag_field="type"):

@@ -20,16 +20,19 @@ log = logging.getLogger(__name__)
 _READ_ON_SECONDS = 5
 
 
-def open_baseline(service: Service, folder: Path, feed: Feed, listen_by_default: bool) -> Baseline:
+def open_baseline(service: Service, folder: Path, feed: Feed, endless: bool) -> Baseline:
     """With its model from an earlier run, or else built from the feed. It has none only if told to stop first."""
-    baseline = service.enter_context(closing(Baseline(folder, service.settings.learning.seed)))
+    baseline, status = service.enter_context(closing(Baseline(folder, service.settings.learning.seed))), service.status
+    if baseline.model and (endless or not baseline.is_thin):
+        return baseline
     if not baseline.model:
-        log.info("there is no --model, so this site's own will be built once %d sessions have come", MIN_SESSIONS)
-        service.status.unready = f"waiting for a baseline: {baseline.sessions:,} of {MIN_SESSIONS:,} sessions"
-        service.listen(None, listen_by_default, hub_folder=folder)
-        _gather(baseline, feed, service.status)
-        service.status.unready = "building this site's model"
-        while not service.status.stop.is_set() and not baseline.build(Hub.TICK_SECONDS):
+        log.info("there is no --model, so this site's own will be built from the first sessions")
+    status.unready, before = _waiting(baseline), baseline.sessions
+    service.listen(None, endless, hub_folder=folder)
+    _gather(baseline, feed, status)
+    if not baseline.model or baseline.sessions > before or baseline.sessions >= MIN_SESSIONS:
+        status.unready = "building this site's model"
+        while not status.stop.is_set() and not baseline.build(Hub.TICK_SECONDS):
             pass
     return baseline
 
@@ -38,21 +41,21 @@ def _gather(baseline: Baseline, feed: Feed, status: Status) -> None:
     """Past the minimum it takes what is already waiting too, since more makes a better model."""
     deadline, fault = math.inf, ""
     for batch in feed:
-        if not isinstance(batch, Idle):
+        if isinstance(batch, Idle):
+            status.unready = _waiting(baseline) + (f"; {batch.cause}" if batch.cause else fault)
+        else:
             baseline.receive(list(offer(batch, 0)))
             fault = f" (rejected {batch.rejected[0]})" if batch.rejected else fault
-        status.unready = f"waiting for a baseline: {baseline.sessions:,} of {MIN_SESSIONS:,} sessions{fault}"
-        if isinstance(batch, Idle) and batch.cause:
-            status.unready += f"; {batch.cause}"
+            status.unready = _waiting(baseline) + fault
         if baseline.sessions >= MIN_SESSIONS:
             deadline = min(deadline, time.monotonic() + _READ_ON_SECONDS)
             if isinstance(batch, Idle) or baseline.spans_a_day or baseline.sessions >= KEPT_SESSIONS:
                 return
         if status.stop.is_set() or time.monotonic() > deadline:
             return
-    if baseline.sessions < MIN_SESSIONS:
-        raise InputError(
-            f"the input ended after {baseline.sessions:,} sessions{fault}, and "
-            f"building a model needs {MIN_SESSIONS:,}; give more logs, wait for more with --follow, "
-            "or make a model from fewer with `detector train --baseline LOGS --model DIR`"
-        )
+    if not baseline.sessions:
+        raise InputError(f"the input holds no usable session{fault}")
+
+
+def _waiting(baseline: Baseline) -> str:
+    return f"waiting for a baseline: {baseline.sessions:,} of {MIN_SESSIONS:,} sessions"

@@ -7,12 +7,14 @@ import signal
 import sys
 import threading
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from producers.errors import DetectorError
 
@@ -61,6 +63,11 @@ class Command(click.Command):
             ),
         ]
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            _refuse_repeats(self, ctx, args)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         try:
@@ -70,6 +77,31 @@ class Command(click.Command):
         except (DetectorError, OSError) as error:
             logging.getLogger("detector").debug("the failure in full", exc_info=True)
             raise click.ClickException(str(error)) from None
+
+
+def _refuse_repeats(command: click.Command, context: click.Context, arguments: list[str]) -> None:
+    """Click keeps only the last value of an option that takes one. Parse as if each took many, to see the others."""
+    single = [copy(each) for each in command.params if isinstance(each, click.Option) and not each.multiple]
+    for parameter in single:
+        parameter.multiple = True
+    names = {parameter.name for parameter in single}
+    lenient = click.Command(
+        command.name, params=[*single, *(each for each in command.params if each.name not in names)]
+    )
+    given = lenient.make_parser(context).parse_args(list(arguments))[0]
+    for parameter in single:
+        if isinstance(values := given.get(parameter.name or ""), list) and len(set(values)) > 1:
+            spellings = " and ".join(parameter.opts + parameter.secondary_opts)
+            why = "contradict each other" if parameter.secondary_opts else "takes one value, but was given several"
+            raise click.UsageError(f"{spellings} {why}", context)
+
+
+def warn_of_unused(names: Iterable[str], why: str) -> None:
+    """For the options with these parameter names that were typed. A file or a variable may be meant for another use."""
+    context, wanted = click.get_current_context(), set(names)
+    for parameter in context.command.params:
+        if parameter.name in wanted and context.get_parameter_source(parameter.name) is ParameterSource.COMMANDLINE:
+            logging.getLogger("detector").warning("%s has no effect here: %s", parameter.opts[0], why)
 
 
 def _keys(command: click.Command) -> dict[str, tuple[str, bool]]:
@@ -92,6 +124,7 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
     ours, known = _keys(context.command), {key for command in commands.values() for key in _keys(command)}
     shared = {key: value for key, value in config.items() if not (key in commands and isinstance(value, dict))}
     table = config.get(context.command.name or "")
+    repeatable = {each.name for each in context.command.params if each.multiple or each.nargs != 1}
     context.default_map = {}
     for section, allowed in ((shared, known), (table if isinstance(table, dict) else {}, set(ours))):
         for key, value in section.items():
@@ -99,7 +132,10 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
                 raise click.BadParameter(f"{path} sets {key}, which is not an option")
             if spelling in ours:
                 name, negates = ours[spelling]
+                if isinstance(value, list | dict) and name not in repeatable:
+                    raise click.BadParameter(f"{path} gives {key} several values, but it takes one")
                 listed = [f"{left}={right}" for left, right in value.items()] if isinstance(value, dict) else value
+                listed = [listed] if name in repeatable and not isinstance(listed, list) else listed
                 context.default_map[name] = not value if negates else listed
 
 

@@ -104,6 +104,8 @@ def kafka_settings(given: dict[str, Any]) -> KafkaSettings:
     if any("=" not in pair for pair in given["topics"]):
         raise click.BadParameter("write it as STREAM=NAME, as in malicious=alerts", param_hint="--topic")
     renamed = dict(pair.split("=", 1) for pair in given["topics"])
+    if len(renamed) < len(set(given["topics"])):
+        raise click.BadParameter("it gives one stream several names", param_hint="--topic")
     return gather(KafkaSettings, given, renamed=renamed, security=_security(given))
 
 

@@ -3,8 +3,10 @@
 import logging
 from concurrent.futures import Future
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import orjson
 
 from detector import metrics
@@ -12,36 +14,49 @@ from detector.database import Database
 from detector.learning.trainer import FitError, Trainer
 from detector.messages import BaselineSample
 from detector.models.model import Model
-from detector.models.storage import MANIFEST, load_model, save_model
+from detector.models.storage import MANIFEST, ModelError, load_model, save_model
 from detector.stream.baseline import KEPT_SESSIONS, REBUILT_BY_HUB
-from detector.training.baseline_notes import FULL_SECONDS, describe_baseline, is_provisional
+from detector.training.baseline_notes import MIN_SESSIONS, describe_baseline, is_a_day
+from producers.core.clock import usual_span
 from producers.core.schemas.flow import FLOW
 from producers.records.parse import batch_of
 
 log = logging.getLogger(__name__)
 
-_STRAYS = 10
-"""Sessions at each end that do not count toward the span, since a few rows come many hours late."""
+SITE_MODEL = "model"
+"""The folder of the site's own model, inside the hub's state."""
+
 _RETRY_SECONDS = 3600
 _MIGRATIONS = (
     "CREATE TABLE sessions (lot INTEGER PRIMARY KEY, time REAL, session BLOB); CREATE INDEX by_time ON sessions (time)",
 )
+_ALL_TIMES = "SELECT json_group_array(CAST(time AS INTEGER)) FROM sessions"
 
 
 class Baseline:
     """Not thread-safe: the hub calls it under its lock."""
 
     def __init__(self, folder: Path, seed: int) -> None:
-        self._model_folder, self._seed = folder / "model", seed
-        self.model = load_model(self._model_folder) if (self._model_folder / MANIFEST).exists() else None
+        self._model_folder, self._seed = folder / SITE_MODEL, seed
+        self._saved_at = self._manifest_time()
+        self.model = load_model(self._model_folder) if self._saved_at else None
         self._database = Database(folder / "baseline.sqlite", _MIGRATIONS)
         self._building: tuple[Trainer, Future[Model]] | None = None
         self._retry_at = 0.0
         self._take_stock()
 
+    @property
+    def is_gathering(self) -> bool:
+        return not self.model or bool(self.model.notes.get(REBUILT_BY_HUB))
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether the model was built from fewer sessions than a cold start waits for, since the input ended."""
+        return bool(self.model and self.is_gathering and self.model.notes["baseline"]["sessions"] < MIN_SESSIONS)
+
     def receive(self, samples: list[BaselineSample]) -> None:
         rows = [row for sample in samples for row in sample.sessions]
-        if not rows or (self.model and not is_provisional(self.model.notes)):
+        if not rows or not self.is_gathering:
             return
         self._database.query(
             """INSERT OR IGNORE INTO sessions SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'),
@@ -59,26 +74,41 @@ class Baseline:
         """Start or go on building in another process. The model, if it is ready within `wait`. Raises `FitError`."""
         if not self._building:
             log.info("building this site's model from a baseline of %d sessions", min(self.sessions, KEPT_SESSIONS))
-            trainer = Trainer()
-            self._building = trainer, trainer.submit(_fit, self._database.path, not self.spans_a_day, self._seed)
+            trainer, provisional = Trainer(), not self.spans_a_day or self.sessions < MIN_SESSIONS
+            self._building = trainer, trainer.submit(_fit, self._database.path, provisional, self._seed)
         try:
             self._building[1].exception(wait)
         except TimeoutError:
             return None
         (trainer, future), self._building = self._building, None
         trainer.close()
-        save_model(model := future.result(), self._model_folder)
+        self._keep(model := future.result(), forget_sessions=not model.notes[REBUILT_BY_HUB])
         log.info("built model %s in %s\n%s", model.name, self._model_folder, describe_baseline(model.notes))
-        self.model = model
-        if not is_provisional(model.notes):
-            self._database.query("DELETE FROM sessions")
-            self._database.query("VACUUM")
-            self._take_stock()
         return model
 
+    def start_afresh(self, model: Model, rebuild: bool) -> None:
+        """Serve this model and, if it is to be rebuilt, gather a new baseline. A hub that is running notices."""
+        self._keep(replace(model, notes=model.notes | {REBUILT_BY_HUB: rebuild}), forget_sessions=True)
+
+    def reload_if_replaced(self) -> Model | None:
+        """The model that another process has saved with `start_afresh`, once."""
+        if (saved_at := self._manifest_time()) in (None, self._saved_at):
+            return None
+        self._saved_at = saved_at
+        try:
+            self.model = load_model(self._model_folder)
+        except ModelError as error:
+            log.warning("keeping the serving model: %s", error)
+            return None
+        self._abandon_build()
+        self._take_stock()
+        log.info("took up model %s from %s", self.model.name, self._model_folder)
+        return self.model
+
     def rebuild_when_due(self, now: float, wait: bool) -> Model | None:
-        """The model that replaces a provisional one, once."""
-        if not (self.model and is_provisional(self.model.notes) and self.spans_a_day and now >= self._retry_at):
+        """The model that replaces a provisional one: at `MIN_SESSIONS` if it is thin, and once they span a day."""
+        is_due = self.is_gathering and self.sessions >= MIN_SESSIONS and (self.is_thin or self.spans_a_day)
+        if not is_due or now < self._retry_at:
             return None
         try:
             return self.build(None if wait else 0)
@@ -88,15 +118,35 @@ class Baseline:
             return None
 
     def close(self) -> None:
-        if self._building:
-            self._building[0].close()
+        self._abandon_build()
         self._database.close()
 
+    def _abandon_build(self) -> None:
+        if self._building:
+            self._building[0].close()
+        self._building = None
+
+    def _keep(self, model: Model, forget_sessions: bool) -> None:
+        if forget_sessions:
+            self._database.query("DELETE FROM sessions")
+            self._database.query("VACUUM")
+        save_model(model, self._model_folder)
+        self.model, self._saved_at = model, self._manifest_time()
+        self._take_stock()
+
+    def _manifest_time(self) -> int | None:
+        manifest = self._model_folder / MANIFEST
+        return manifest.stat().st_mtime_ns if manifest.exists() else None
+
     def _take_stock(self) -> None:
-        ends = (f"(SELECT time FROM sessions ORDER BY time {way} LIMIT 1 OFFSET {_STRAYS})" for way in ("DESC", "ASC"))
-        ((self.sessions, span),) = self._database.query(f"SELECT (SELECT count(*) FROM sessions), {' - '.join(ends)}")
-        self.spans_a_day: bool = (span or 0) >= 0.99 * FULL_SECONDS  # a day's log has no session at either midnight
+        ends = "(SELECT max(time) FROM sessions) - (SELECT min(time) FROM sessions)"
+        ((self.sessions, widest),) = self._database.query(f"SELECT (SELECT count(*) FROM sessions), {ends}")
+        self.spans_a_day: bool = is_a_day(widest or 0) and is_a_day(self._usual_seconds())
         metrics.BASELINE_SESSIONS.set(self.sessions)
+
+    def _usual_seconds(self) -> float:
+        first, last = usual_span(np.array(orjson.loads(self._database.value(_ALL_TIMES)), float))
+        return last - first
 
 
 def _fit(path: Path, provisional: bool, seed: int) -> Model:
@@ -106,6 +156,6 @@ def _fit(path: Path, provisional: bool, seed: int) -> Model:
         rows = database.query(
             "SELECT session FROM (SELECT * FROM sessions ORDER BY lot LIMIT ?) ORDER BY time, session", KEPT_SESSIONS
         )
-    model = train_baseline(batch_of(FLOW, [session for (session,) in rows]), seed)
+    model = train_baseline(batch_of(FLOW, [session for (session,) in rows]), seed, fewest=1)
     model.notes["baseline"]["provisional"] = model.notes[REBUILT_BY_HUB] = provisional
     return model

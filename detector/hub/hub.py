@@ -130,7 +130,10 @@ class Hub:
         """Labels are kept with their raw sessions, so the new base learns from all of them again."""
         policy = self._learner.policy
         may_change = policy.enabled and not self._learner.generations.pinned
-        if self._baseline and may_change and (rebuilt := self._baseline.rebuild_when_due(now, policy.wait_for_fit)):
+        if not self._baseline:
+            return
+        rebuilt = self._baseline.reload_if_replaced()
+        if rebuilt := rebuilt or (self._baseline.rebuild_when_due(now, policy.wait_for_fit) if may_change else None):
             self._learner = Learner(rebuilt, self.database, policy, self._trainer, now)
 
     def close(self) -> None:

@@ -1,9 +1,8 @@
 """Turning the label budget of the whole deployment into what one worker's sessions earn."""
 
-import numpy as np
-
 from detector.learning.policy import LearningPolicy
 from producers.core.batch import Batch
+from producers.core.clock import FlowClock
 
 _HOUR = 3600.0
 _HEAD_START = 0.25
@@ -19,7 +18,7 @@ class Budget:
     def __init__(self, policy: LearningPolicy, now: float) -> None:
         self._policy = policy
         self._clock = now
-        self._session_time = np.nan
+        self._flow_clock = FlowClock()
         self._unspent_hours = _HEAD_START  # so that there is something to review in the first minutes
         self._allowed, self._allowed_at = _BURST, now
 
@@ -38,10 +37,8 @@ class Budget:
 
     def _for_people(self, batch: Batch, now: float, share_of_traffic: float) -> float:
         # An archive that is read in a moment still earns the hours that it covers.
-        latest = np.fmax.reduce(batch.times)
-        covered = latest - (np.fmin.reduce(batch.times) if np.isnan(self._session_time) else self._session_time)
-        earned = float(np.fmax(now - self._clock, covered)) / _HOUR
-        self._clock, self._session_time = now, np.fmax(latest, self._session_time)
+        earned = max(now - self._clock, self._flow_clock.advance(batch.times)) / _HOUR
+        self._clock = now
         head_start = self._unspent_hours * min(1.0, len(batch) / _WARM_SESSIONS)
         self._unspent_hours -= head_start
         return min(1.0, (earned + head_start) * self._policy.labels_per_hour * share_of_traffic / len(batch))

@@ -9,7 +9,7 @@ from zlib import crc32
 
 import numpy as np
 
-from detector.messages import LOTTERY_SIZE, BaselineSample
+from detector.messages import LAST_SECOND, LOTTERY_SIZE, BaselineSample
 from producers.arrays import Ints
 from producers.core.batch import Batch
 from producers.core.places import LINE, ORIGIN, STAMP, Places
@@ -36,6 +36,7 @@ def offer(batch: Batch, seen: int) -> Iterator[BaselineSample]:
     """The sessions whose numbers may be among the lowest of the `seen` so far. Too low a `seen` only offers more."""
     numbers = _lottery_numbers(batch.places)
     chosen = numbers < LOTTERY_SIZE * KEPT_SESSIONS / max(seen, 1)
+    chosen &= (batch.times >= 0) & (batch.times < LAST_SECOND)
     drawn = zip(numbers[chosen].tolist(), batch.times[chosen].tolist(), batch.take(chosen).json_lines(), strict=True)
     rows = [
         (number, at, session.decode(errors="replace"))

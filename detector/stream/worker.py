@@ -35,6 +35,7 @@ class Worker:
         self._budget = Budget(policy, now)
         self._requests = [metrics.LABEL_REQUESTS.labels(reason) for reason in REASONS]
         self._flow_time: float | None = None
+        self._seen_for_baseline = 0
         self.model = model
         self.serve(model)
 
@@ -42,6 +43,8 @@ class Worker:
         """Score with this model from the next batch on."""
         if model.base.id != self.model.base.id:
             self.statistics = Statistics(model.base)
+        if model.notes is not self.model.notes and model.notes != self.model.notes:
+            self._seen_for_baseline = 0
         self.model = model
         metrics.GENERATION.set(model.generation)
         metrics.PROVISIONAL.set(is_provisional(model.notes))
@@ -83,8 +86,9 @@ class Worker:
             for line in summarise(batch, malicious, lambda rows: write_verdicts(batch, scores, rows, self.model.name)):
                 self._sink.write("reports", line)
         if self._policy.enabled and self.model.notes.get(baseline.REBUILT_BY_HUB):
-            for sample in baseline.offer(batch, self.statistics.moments.count):
+            for sample in baseline.offer(batch, self._seen_for_baseline):
                 self._sink.write("reports", encode(sample))
+            self._seen_for_baseline += len(batch)
 
     def _request_labels(self, batch: Batch, scores: Scores, budget: float) -> None:
         requests = self._sampler.choose(self.model, scores, budget)

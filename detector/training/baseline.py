@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from detector.models.model import Model
-from detector.training.baseline_notes import FEWEST_SESSIONS, FULL_SECONDS
+from detector.training.baseline_notes import FEWEST_SESSIONS, is_a_day
 from detector.training.baseline_screen import (
     BEACONS,
     STRAYS,
@@ -26,6 +26,7 @@ from detector.training.presets import DEFAULT, Recipe
 from detector.training.train import train
 from producers.arrays import Flags
 from producers.core.batch import Batch
+from producers.core.clock import usual_span
 from producers.core.schema import BENIGN
 from producers.core.schemas import FLOW
 from producers.errors import InputError
@@ -42,13 +43,17 @@ _NAMED_SOURCES = 3
 
 
 def train_baseline(
-    sessions: Batch, seed: int = 0, recipe: Recipe = DEFAULT, advance: Callable[[], object] = lambda: None
+    sessions: Batch,
+    seed: int = 0,
+    recipe: Recipe = DEFAULT,
+    advance: Callable[[], object] = lambda: None,
+    fewest: int = FEWEST_SESSIONS,
 ) -> Model:
     """From flows, or a uniform sample of them. Their labels are ignored. `notes["baseline"]` says what was used."""
     if sessions.schema is not FLOW:
         raise InputError(f"a baseline is made of Zeek or Suricata logs, but these are {sessions.schema.name} sessions")
-    if len(sessions) < FEWEST_SESSIONS:
-        raise InputError(f"a baseline needs at least {FEWEST_SESSIONS} sessions, but this has {len(sessions)}")
+    if len(sessions) < fewest:
+        raise InputError(f"a baseline needs at least {fewest} sessions, but this has {len(sessions)}")
     set_aside = screen(sessions)
     kept = ~np.any(list(set_aside.values()), axis=0)
     examples = _examples(sessions, kept, set_aside, np.random.default_rng(seed))
@@ -108,12 +113,12 @@ def _notes(sessions: Batch, kept: Flags, set_aside: dict[str, Flags]) -> dict[st
         sources, index = sessions.take(flags).distinct("source_ip")
         return [sources[each] for each in np.argsort(-np.bincount(index), kind="stable")[:_NAMED_SOURCES]]
 
-    first, last = float(sessions.times.min()), float(sessions.times.max())
+    first, last = usual_span(sessions.times)
     return {
         "sessions": len(sessions),
         "first": first,
         "last": last,
-        "provisional": last - first < 0.99 * FULL_SECONDS,  # a day's log has no session at either midnight
+        "provisional": not is_a_day(last - first),
         "kept": int(kept.sum()),
         "set_aside": [
             {"reason": reason, "sessions": int(flags.sum()), "sources": busiest_sources(flags)}

@@ -12,6 +12,10 @@ MAX_SESSIONS = 200_000
 FULL_SECONDS = 24 * 3600
 
 
+def is_a_day(seconds: float) -> bool:
+    return seconds >= 0.98 * FULL_SECONDS  # a day's log has no session at either midnight
+
+
 def is_provisional(notes: dict[str, Any]) -> bool:
     """Whether the model is from a baseline that spans less than a day, and so has not seen the site's daily round."""
     return bool(notes.get("baseline", {}).get("provisional"))
@@ -29,5 +33,5 @@ def describe_baseline(notes: dict[str, Any]) -> str:
         for each in baseline["set_aside"]
     ]
     if is_provisional(notes):
-        lines.append("The model is provisional, because the baseline spans less than a day.")
+        lines.append("The model is provisional, because the baseline is small or spans less than a day.")
     return "\n".join(lines)

@@ -4,15 +4,22 @@ import json
 import urllib.error
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from detector.app.embedded import run_files
+from detector.app.settings import FileRun, RunSettings
 from detector.hub.baseline import Baseline
 from detector.learning.labels import open_database
 from detector.models.storage import load_model
 from detector.stream.baseline import offer
+from detector.stream.held import Held
+from detector.stream.loop import Status
 from detector.training.baseline_notes import is_provisional
+from producers.core.notices import HostSummary
+from producers.reader import Reader
 from producers.simulator import EPOCH, conn_log, simulate
 from tests.detector.incidents.flows import START, batch, ordinary
 from tests.made_up import write_kyoto
@@ -90,10 +97,35 @@ def test_through_kafka_the_hub_builds_and_rebuilds_while_the_workers_wait(kafka,
     assert scored(read_topics(kafka)) == uids(first, second)
 
 
-def test_input_that_ends_below_the_minimum_is_told_what_to_do(tmp_path):
-    append(log := tmp_path / "conn.log", FIRST.take(slice(300)))
-    message = detector("run", log, "--out", tmp_path / "out", fails=True).stderr
-    assert "ended after 300 sessions" in message and "needs 1,000" in message and "train --baseline" in message
+def test_one_session_gets_a_verdict_and_more_input_gets_a_better_model(tmp_path):
+    log, out = tmp_path / "conn.log", tmp_path / "out"
+    models = []
+    for part in (slice(1), slice(1, None)):
+        append(log, FIRST.take(part))
+        run_files(None, FileRun((log,), out), RunSettings(), Status())
+        assert scored(read_lines(out)) == uids(log)
+        models.append(load_model(out / ".state" / "model").notes)
+    assert [(each["baseline"]["sessions"], is_provisional(each)) for each in models] == [(1, True), (len(FIRST), True)]
+
+
+def test_what_the_detections_said_during_the_wait_is_held_with_the_sessions(tmp_path):
+    append(log := tmp_path / "conn.log", FIRST.take(slice(5)))
+    notice = HostSummary(sensor="s", address="10.0.0.1", inside=True, first=1, last=2, sessions=5)
+    (chunk,) = (each for each in Reader([log]) if len(each))
+    held = Held(tmp_path / "held")
+    held.add(replace(chunk, notices=(notice,)))
+    held.add(replace(chunk.take(slice(0)), notices=(notice,)))
+    reopened = list(Held(tmp_path / "held", *held.sync()))
+    assert sum(map(len, reopened)) == 5 and [each for part in reopened for each in part.notices] == [notice] * 2
+
+
+@pytest.mark.parametrize(("wrong", "at"), [(15, 0), (300, 0), (15, START + 5 * 365 * 86400), (40, START - 2 * 86400)])
+def test_wrong_times_do_not_make_a_baseline_span_a_day(tmp_path, wrong, at):
+    with closing(Baseline(tmp_path, 0)) as held:
+        held.receive(list(offer(batch(ordinary(wrong, at), ordinary(1800)), 0)))
+        assert not held.spans_a_day
+        held.receive(list(offer(batch(ordinary(400, START + 86400), source="later"), 0)))
+        assert held.spans_a_day
 
 
 def test_a_dataset_with_no_model_is_told_to_train(tmp_path, at_kafka):

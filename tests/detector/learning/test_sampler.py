@@ -7,6 +7,8 @@ from detector.learning.sampler import REASONS, Sampler
 from detector.models.model import AMBIGUOUS
 from producers.core.schemas import KYOTO
 from producers.records.parse import batch_of
+from tests.detector.incidents.flows import START, ordinary
+from tests.detector.incidents.flows import batch as flows
 from tests.made_up import kyoto_sessions
 
 
@@ -65,3 +67,14 @@ def test_workers_without_labels_share_one_hourly_budget():
         budget = Budget(LearningPolicy(labels_per_hour=30), now=0)
         earned += sum(budget.per_session(unlabelled, 60 * minute, share) * 100 for minute in range(1, 601))
     assert earned == pytest.approx(10.25 * 30, rel=0.01)  # ten hours, and a quarter's head start
+
+
+@pytest.mark.parametrize("wrong_time", [0, START + 5 * 365 * 86400])
+@pytest.mark.parametrize("size", [10, 3600])
+def test_an_archive_earns_the_hours_that_it_covers_whatever_a_few_wrong_times_say(wrong_time, size):
+    sessions = [session | {"label": None} for session in ordinary(7200)]
+    for session in sessions[:15] + sessions[3000:3015]:
+        session["ts"] = wrong_time
+    archive, budget = flows(sessions), Budget(LearningPolicy(labels_per_hour=40), now=0)
+    earned = sum(budget.per_session(archive.take(slice(at, at + size)), 0, 1) * size for at in range(0, 7200, size))
+    assert earned == pytest.approx(2.25 * 40, rel=0.03)
