@@ -1,5 +1,8 @@
 """Every metric, declared once. docs/metrics.md is made from this list."""
 
+import shutil
+from pathlib import Path
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -50,3 +53,20 @@ ALLOWLIST_BROKEN = _gauge("allowlist_broken", "1 while the allowlist's file cann
 OUTBOX_BACKLOG = _gauge("outbox_backlog", "Incident events that a receiver has yet to get.", "receiver")
 OUTBOX_FAILURES = _counter("outbox_failures", "Attempts at delivery that failed and will be repeated.", "receiver")
 OUTBOX_DROPPED = _counter("outbox_dropped", "Events that a receiver missed since the outbox overflowed.", "receiver")
+
+OUTPUT_BYTES = _gauge("output_bytes", "The size of a followed run's output files and their compressed archive.")
+DISK_FREE = _gauge("disk_free_bytes", "Free space on the disk that holds --out or --state.", "folder")
+DISK_SIZE = _gauge("disk_size_bytes", "The size of the disk that holds --out or --state.", "folder")
+
+
+def watch_disk(name: str, folder: Path) -> None:
+    """Measure the folder's disk at every scrape from now on."""
+
+    def measured(part: str) -> float:
+        try:
+            return float(getattr(shutil.disk_usage(folder), part))
+        except OSError:
+            return float("nan")
+
+    DISK_FREE.labels(name).set_function(lambda: measured("free"))
+    DISK_SIZE.labels(name).set_function(lambda: measured("total"))

@@ -1,7 +1,6 @@
 """Taking incidents out of the hub: to incidents.jsonl or their topic, and to syslog and a webhook."""
 
 import logging
-import os
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -10,45 +9,17 @@ from pathlib import Path
 
 import orjson
 
+from detector.app.incident_file import IncidentFile
 from detector.app.service import HUB_TICK_SECONDS, Service
-from detector.database import Database
 from detector.incidents.outbox import Courier, Receiver
 from detector.incidents.receivers import receivers_of
 from detector.incidents.tracker import Incidents
-from producers.errors import DetectorError
+from detector.stream.output_folder import OutputFolder
 from producers.kafka.client import Producer
 
 log = logging.getLogger(__name__)
 
 _PARTING_SECONDS = 5
-
-
-class IncidentFile:
-    """Each event exactly once: what lies past the length noted with the last delivery is cut off and written again."""
-
-    name, at_once = "file", 1000
-
-    def __init__(self, path: Path, database: Database) -> None:
-        self._path, self._database = path, database
-        self.delivered, self._length = database.setting(path.name, [0, None])
-        self.send([], self.delivered)
-
-    def send(self, events: Sequence[bytes], last_number: int) -> None:
-        try:
-            with self._path.open("ab") as file:
-                if self._length is None or file.tell() < self._length:  # it is new to us, or was rotated
-                    self._note(self.delivered, file.tell())
-                file.truncate(self._length)
-                file.writelines(event + b"\n" for event in events)
-                file.flush()
-                os.fsync(file.fileno())
-                self._note(last_number, os.fstat(file.fileno()).st_size)
-        except OSError as error:
-            raise DetectorError(f"cannot write {self._path}: {error.strerror}; run again to resume") from error
-
-    def _note(self, delivered: int, length: int) -> None:
-        self._database.set(self._path.name, [delivered, length])
-        self.delivered, self._length = delivered, length
 
 
 class IncidentTopic:
@@ -64,14 +35,14 @@ class IncidentTopic:
         self._producer.flush()
 
 
-def start_incidents(service: Service, folder: Path, output: Path | IncidentTopic) -> Incidents:
+def start_incidents(service: Service, folder: Path, output: OutputFolder | IncidentTopic) -> Incidents:
     """Each receiver gets a thread, so that none waits for another."""
     alerts = service.settings.alerts
     incidents = service.enter_context(closing(Incidents(folder, alerts.allowlist)))
     receivers: list[Receiver] = receivers_of(alerts)
     couriers = [Courier(incidents.outbox, receiver) for receiver in receivers]
-    if isinstance(output, Path):
-        file = IncidentFile(output, incidents.database)
+    if isinstance(output, OutputFolder):
+        file = IncidentFile(output, incidents.outbox)
         couriers.append(Courier(incidents.outbox, file, file.delivered))
     else:
         couriers.append(Courier(incidents.outbox, output))

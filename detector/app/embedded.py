@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 from typing import NamedTuple
 
 from detector.app.service import Service
@@ -14,6 +13,7 @@ from detector.hub.hub import Hub
 from detector.hub.state import adopt_incidents
 from detector.learning.generations import Generation
 from detector.models.model import Model
+from detector.outputs.retention import Retention
 from detector.stream.files import FileSource
 from detector.stream.loop import Observer, Status
 from detector.stream.output_folder import OutputFolder
@@ -41,7 +41,7 @@ def run_files(
     With no `model`, it builds the site's own from the first of the input.
     """
     with Service(settings, status) as service:
-        transport = FileTransport(service, files, model)
+        transport = FileTransport(service, files)
         finished, history = False, History(0, [], [])
         if hub := serve(service, transport, model, observe):
             if (finished := transport.source.finished) and hub.incidents:
@@ -58,10 +58,10 @@ def run_files(
 class FileTransport:
     runs_hub = runs_worker = True
 
-    def __init__(self, service: Service, files: FileRun, model: Model | None) -> None:
+    def __init__(self, service: Service, files: FileRun) -> None:
         self._files, self.endless = files, files.follow
-        writer = model.base.id if model else "the site's own"
-        self.out = OutputFolder(files.out, writer, service, files.keep_verdicts, rotates=files.follow)
+        retention = files.keep or (Retention() if files.follow else None)
+        self.out = OutputFolder(files.out, service, files.keep_verdicts, retention)
         self.state = files.state_folder(service.settings)
         if self.state.resolve() != files.out.resolve():
             service.enter_context(locked(self.state))
@@ -73,8 +73,8 @@ class FileTransport:
     def baseline_feed(self) -> Feed:
         return self.source.hold()
 
-    def incident_output(self) -> Path | None:
-        return self._files.out / "incidents.jsonl" if self._files.keep_verdicts else None
+    def incident_output(self) -> OutputFolder | None:
+        return self.out if self._files.keep_verdicts else None
 
     def connect_hub(self, hub: Hub, linked: bool) -> bool:
         return False

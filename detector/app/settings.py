@@ -5,6 +5,7 @@ from pathlib import Path
 
 from detector.incidents.settings import AlertSettings
 from detector.learning.policy import LearningPolicy
+from detector.outputs.retention import Retention
 from producers.site.settings import SiteSettings
 
 ROLES = ("all", "worker", "hub")
@@ -34,6 +35,8 @@ class FileRun:
     follow: bool = False
     keep_verdicts: bool = True
     """False leaves the output files empty, for a caller that only observes the scores."""
+    keep: Retention | None = None
+    """How much archived output to keep. By default nothing is deleted, and only a followed run archives."""
 
     def state_folder(self, settings: RunSettings) -> Path:
         return settings.state or self.out / ".state"

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from detector import metrics
 from detector.app.alerting import IncidentTopic, start_incidents
 from detector.app.cold_start import open_baseline
 from detector.app.service import Service
@@ -15,6 +16,7 @@ from detector.hub.links import HubLink
 from detector.hub.lockstep import Lockstep
 from detector.models.model import Model
 from detector.stream.loop import Loop, Observer
+from detector.stream.output_folder import OutputFolder
 from detector.stream.ports import Feed, Sink, Source
 from detector.stream.worker import Worker
 from producers.core.schemas.flow import FLOW
@@ -44,7 +46,7 @@ class Transport(Protocol):
     def baseline_feed(self) -> Feed:
         """The first sessions, for a site that has no model. Every one of them is still scored afterwards."""
 
-    def incident_output(self) -> Path | IncidentTopic | None:
+    def incident_output(self) -> OutputFolder | IncidentTopic | None:
         """None if no incidents are wanted."""
 
     def connect_hub(self, hub: Hub, linked: bool) -> bool:
@@ -63,6 +65,7 @@ def serve(service: Service, transport: Transport, model: Model | None, observe: 
     """Blocks until the input ends or the service is told to stop. Returns the hub, if this process ran one."""
     settings, status = service.settings, service.status
     in_lockstep = settings.learning.enabled and settings.learning.wait_for_fit
+    metrics.watch_disk("state", transport.state)
     hub, linked = None, False
     if transport.runs_hub:
         if not (hub := _start_hub(service, transport, model)):

@@ -12,6 +12,7 @@ from detector.cli.framework import READABLE, Command, gather, option, print_json
 from detector.cli.token import token_option
 from detector.incidents.settings import AlertSettings
 from detector.learning.policy import LearningPolicy
+from detector.outputs.retention import Retention
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,12 @@ log = logging.getLogger(__name__)
 )
 @option("--out", type=options.FOLDER, help="With files: where benign.jsonl, malicious.jsonl and so on go.")
 @option("--follow", is_flag=True, help="With files: wait for more lines, through rotations, until stopped.")
+@option(
+    "--keep",
+    metavar="SIZE|AGE",
+    type=Retention.parse,
+    help="With files: delete the oldest output past a size such as 50GB or an age such as 90d.  [default: keep all]",
+)
 @options.kafka
 @option("--group", default=KafkaRun.group, help="Workers of one consumer group share the sessions.")
 @option(
@@ -66,6 +73,8 @@ def run(**given: Any) -> None:
         raise click.UsageError("FILE... and --out go together; to score files through Kafka, `detector replay` them")
     if given["follow"] and not given["paths"]:
         raise click.UsageError("--follow goes with FILE...; a topic is always followed")
+    if given["keep"] and not given["paths"]:
+        raise click.UsageError("--keep goes with FILE...; a topic's own retention bounds it")
 
     from detector.models.storage import load_model
     from detector.stream.loop import Status

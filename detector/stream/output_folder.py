@@ -1,76 +1,91 @@
 """The folder that a run over files writes, with each record exactly once.
 
-A checkpoint holds the position in the input together with the length of each output. Whatever lies past those
-lengths was written after it, and is cut off before the input is read again.
+One checkpoint holds the position in the input together with the marks of each output file.
 """
 
-import os
-import sys
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from detector.models.model import VERDICTS
+from detector import metrics
+from detector.models.decision import VERDICTS
+from detector.outputs.archive import Archive
+from detector.outputs.file import Marks, OutputFile
+from detector.outputs.retention import Retention
 from detector.stream.held import Held
 from producers.core.durable import load_state, locked, save_state
-from producers.errors import DetectorError, InputError
+from producers.errors import InputError
 
 OUTPUTS = (*VERDICTS, "rejected")
 CHECKPOINT = ".checkpoint.json"
 
-_BULK_BYTES = 1 << 18
-
 
 class OutputFolder:
-    """A sink of `benign.jsonl` and so on. A later run with the same model adds to them; nothing overwrites them."""
+    """A sink of `benign.jsonl` and so on. A later run adds to them, whatever its model; nothing overwrites them."""
 
-    def __init__(self, folder: Path, model: str, stack: ExitStack, keep: bool = True, rotates: bool = False) -> None:
-        """`model` names what writes here, until `stack` closes. If it `rotates`, a file that is gone begins anew."""
-        self._folder = stack.enter_context(locked(folder))
-        self._model, self._keep = model, keep
-        self.saved = load_state(folder / CHECKPOINT)
-        """The last checkpoint: the reader's `position` and the `worker`'s state, if there was one."""
-        lengths = self.saved.get("lengths", {})
-        self.had_verdicts = any(map(lengths.get, VERDICTS))
-        paths = {stream: folder / f"{stream}.jsonl" for stream in OUTPUTS}
-        for stream, path in paths.items():
-            if rotates and not path.exists():
-                lengths.pop(stream, None)
-            found = path.stat().st_size if path.exists() else 0
-            if found and not self.saved:
-                raise InputError(f"{path} holds results that this run did not write; choose another --out")
-            if found < lengths.get(stream, 0):
-                raise InputError(
-                    f"{path} is shorter than its checkpoint says; choose another --out, or remove this one"
-                )
-        if any(lengths.values()) and self.saved["model"] != model:
-            raise InputError(
-                f"{folder} holds the verdicts of another model ({self.saved['model']}); choose another --out"
-            )
-        self._files = {stream: stack.enter_context(path.open("ab", buffering=0)) for stream, path in paths.items()}
-        for stream, file in self._files.items():
-            file.truncate(lengths.get(stream, 0))
+    def __init__(
+        self, folder: Path, stack: ExitStack, keep_verdicts: bool = True, retention: Retention | None = None
+    ) -> None:
+        """It stays open until `stack` closes. With a `retention`, even one without limits, it archives its files."""
+        self.folder = stack.enter_context(locked(folder))
+        self._keep_verdicts = keep_verdicts
+        self.saved = _migrated(load_state(folder / CHECKPOINT))
+        """The last checkpoint of the run before: the reader's `position` and the `worker`'s state, if there was one."""
+        self.had_verdicts = self._has_verdicts = bool(self.saved.get("had_verdicts"))
+        for path in (folder / f"{stream}.jsonl" for stream in OUTPUTS):
+            if not self.saved and path.exists() and path.stat().st_size:
+                raise InputError(f"{path} holds results that no checkpoint accounts for; move that file elsewhere")
+        self._checkpoint = {"marks": {}, **self.saved}
+        self._files: list[OutputFile] = []
+        self._closing = stack.enter_context(ExitStack())
+        self._streams = {
+            stream: self.open(stream, self._checkpoint["marks"].get(stream, {}), partial(self._save_marks, stream))
+            for stream in OUTPUTS
+        }
         self.held = Held(folder / ".held", *self.saved.get("held", ()))
         self.checkpoint(self.saved.get("position"), self.saved.get("worker"))
+        metrics.watch_disk("out", folder)
+        if retention:
+            archive = Archive(folder / "archive", self._files, retention)
+            archive.start()
+            stack.callback(archive.close)
+
+    def open(self, stream: str, marks: Marks, save_marks: Callable[[Marks], None]) -> OutputFile:
+        """A file that its caller writes and commits, and that is archived and closed with the others."""
+        self._files.append(file := OutputFile(self.folder / f"{stream}.jsonl", marks, save_marks))
+        self._closing.callback(file.close)
+        return file
 
     def write(self, stream: str, lines: bytes) -> None:
-        if self._keep and (file := self._files.get(stream)):
-            rest = memoryview(lines)
-            try:
-                while rest:
-                    rest = rest[file.write(rest) :]
-            except OSError as error:
-                raise DetectorError(f"cannot write {file.name}: {error.strerror}; run again to resume") from error
-            if len(lines) >= _BULK_BYTES and sys.platform == "linux":
-                # Starts the disk writing while we score, and reuses memory that gigabytes of verdicts would fill.
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        if self._keep_verdicts and (file := self._streams.get(stream)):
+            file.write(lines)
+            self._has_verdicts |= stream in VERDICTS
 
     def flush(self) -> None:
-        for file in self._files.values():
-            os.fsync(file.fileno())
+        for file in self._streams.values():
+            file.sync()
 
     def checkpoint(self, position: dict[str, Any] | None, worker: dict[str, Any] | None) -> None:
-        lengths = {stream: os.fstat(file.fileno()).st_size for stream, file in self._files.items()}
-        progress = {"lengths": lengths, "position": position, "held": self.held.sync(), "worker": worker}
-        save_state(self._folder / CHECKPOINT, {"model": self._model, **progress})
+        marks = {stream: file.sync() for stream, file in self._streams.items()}
+        progress = {"position": position, "held": self.held.sync(), "worker": worker}
+        self._save({"marks": marks, "had_verdicts": self._has_verdicts, **progress})
+        for stream, file in self._streams.items():
+            file.commit(marks[stream])
         self.held.trim()
+
+    def _save_marks(self, stream: str, marks: Marks) -> None:
+        self._save(self._checkpoint | {"marks": self._checkpoint["marks"] | {stream: marks}})
+
+    def _save(self, checkpoint: dict[str, Any]) -> None:
+        save_state(self.folder / CHECKPOINT, checkpoint)
+        self._checkpoint = load_state(self.folder / CHECKPOINT)  # a copy, since the caller's position moves on
+
+
+def _migrated(saved: dict[str, Any]) -> dict[str, Any]:
+    """Version 0.1 saved only the length of each file."""
+    if lengths := saved.pop("lengths", None):
+        saved["marks"] = {stream: {"": length} for stream, length in lengths.items()}
+        saved["had_verdicts"] = any(map(lengths.get, VERDICTS))
+    return saved

@@ -88,7 +88,7 @@ def test_a_run_never_destroys_the_results_of_another(run, tmp_path):
         detector(*run(write_kyoto(tmp_path / name, 100), out=out))
     assert sorted(verdict["source"] for verdict in read_lines(out)) == ["first"] * 100 + ["second"] * 100
     (out / ".checkpoint.json").unlink()
-    assert "choose another --out" in detector(*run(tmp_path / "first", out=out), fails=True).stderr
+    assert "move that file elsewhere" in detector(*run(tmp_path / "first", out=out), fails=True).stderr
     assert len(read_lines(out)) == 200
 
 

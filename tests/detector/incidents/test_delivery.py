@@ -7,17 +7,18 @@ import socketserver
 import ssl
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from detector import metrics
-from detector.app.alerting import IncidentFile
+from detector.app.incident_file import IncidentFile
 from detector.incidents import outbox
 from detector.incidents.outbox import Courier, DeliveryError
 from detector.incidents.receivers import receivers_of
 from detector.incidents.settings import AlertSettings
+from detector.stream.output_folder import OutputFolder
 from producers.errors import InputError
 from tests.detector.incidents.flows import batch, scan
 from tests.support import detector, wait_until
@@ -169,19 +170,21 @@ def test_an_overflow_is_counted(site, monkeypatch, caplog):
 
 
 def test_the_file_holds_each_event_once_through_a_crash_and_a_rotation(site):
-    path = site.folder / "incidents.jsonl"
+    path = site.folder / "out" / "incidents.jsonl"
 
     def restart_and_write():
-        file = IncidentFile(path, site.incidents.database)
-        drain(Courier(site.incidents.outbox, file, file.delivered))
+        with ExitStack() as stack:
+            file = IncidentFile(OutputFolder(path.parent, stack), site.incidents.outbox)
+            drain(Courier(site.incidents.outbox, file, file.delivered))
 
+    restart_and_write()
     open_incidents(site, 1)
     restart_and_write()
     open_incidents(site, 2, 3)
     with path.open("ab") as file:  # it was killed while writing these two
         file.write(b"\n".join(site.incidents.outbox.after(1, 2)[0])[:-9])
+    rotated = path.rename(path.with_name("incidents.jsonl.1"))
     restart_and_write()
-    rotated = path.rename(site.folder / "incidents.1")
     open_incidents(site, 4)
     restart_and_write()
     assert list(map(json.loads, (rotated.read_text() + path.read_text()).splitlines())) == site.events()
