@@ -38,7 +38,7 @@ class OutputFolder:
             if not self.saved and path.exists() and path.stat().st_size:
                 raise InputError(f"{path} holds results that no checkpoint accounts for; move that file elsewhere")
         self._checkpoint = {"marks": {}, **self.saved}
-        self._files: list[OutputFile] = []
+        self.files: list[OutputFile] = []
         self._closing = stack.enter_context(ExitStack())
         self._streams = {
             stream: self.open(stream, self._checkpoint["marks"].get(stream, {}), partial(self._save_marks, stream))
@@ -48,13 +48,13 @@ class OutputFolder:
         self.checkpoint(self.saved.get("position"), self.saved.get("worker"))
         metrics.watch_disk("out", folder)
         if retention:
-            archive = Archive(folder / "archive", self._files, retention)
+            archive = Archive(folder / "archive", self.files, retention)
             archive.start()
             stack.callback(archive.close)
 
     def open(self, stream: str, marks: Marks, save_marks: Callable[[Marks], None]) -> OutputFile:
         """A file that its caller writes and commits, and that is archived and closed with the others."""
-        self._files.append(file := OutputFile(self.folder / f"{stream}.jsonl", marks, save_marks))
+        self.files.append(file := OutputFile(self.folder / f"{stream}.jsonl", marks, save_marks))
         self._closing.callback(file.close)
         return file
 
