@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+UNREAD_LOG = "producers.unread"
+"""The logger of each input that could not be read to its end while others were. A command that logs one fails."""
+
 
 class DetectorError(Exception):
     """Names a cause that lies outside the program: its input, settings or surroundings."""
