@@ -11,7 +11,7 @@ import orjson
 
 from detector.database import Database
 from detector.learning.generations import Generation, read_generations
-from detector.learning.labels import MAX_LOOK_ALIKES, REPLAY
+from detector.learning.labels import MAX_LOOK_ALIKES, PERSON, REPLAY
 from detector.models.model import Model
 
 AUDITS = 500
@@ -28,6 +28,8 @@ class Audit:
     wrong: int
     ensemble_wrong: int
     """How many the ensemble alone, which never learns, had wrong."""
+    model: str | None = None
+    """The model that scored them all, or null if they are those of any generation."""
 
 
 class Queries:
@@ -66,6 +68,26 @@ class Queries:
         held: dict[str, Any] | None = self._json("SELECT verdict FROM reviews WHERE id = ?", session_id)
         return held
 
+    def given_labels(self, label: int | None, offset: int, limit: int) -> tuple[int, list[list[Any]]]:
+        """How many labels people have given, and the label, time and verdict of some, the latest first."""
+        given = f"reviews WHERE sequence > 0 AND source = '{PERSON}' AND label = coalesce(?1, label)"
+        total, listed = self._json(
+            f"""SELECT json_array(
+                (SELECT count(*) FROM {given}), json_group_array(json_array(label, labelled_at, json(verdict)))
+            ) FROM (SELECT * FROM {given} ORDER BY sequence DESC LIMIT ?2 OFFSET ?3)""",
+            *(label, limit, offset),
+        )
+        return total, listed
+
+    def labels_of(self, session_ids: list[str]) -> dict[str, int]:
+        """The label of each of these sessions that has one."""
+        held: dict[str, int] = self._json(
+            """SELECT json_group_object(id, label) FROM reviews
+            WHERE id IN (SELECT value FROM json_each(?)) AND label IS NOT NULL""",
+            orjson.dumps(session_ids).decode(),
+        )
+        return held
+
     def replay_answers(self) -> bool:
         """Whether the latest requests are being answered by the labels that replayed records carry."""
         return bool(
@@ -75,16 +97,18 @@ class Queries:
             )
         )
 
-    def audit(self) -> Audit:
+    def audit(self, model: str | None = None) -> Audit:
         (counts,) = self._database.query(
             """SELECT count(*), total((score > 0.5) != label), total((ensemble > 0.5) != label) FROM (
                 SELECT score, label, json_extract(verdict, '$.ensemble_score') AS ensemble FROM reviews
-                WHERE sequence > (SELECT max(sequence) FROM reviews WHERE sequence IS NOT NULL) - ?
-                AND reason = 'audit' AND label IS NOT NULL ORDER BY sequence DESC LIMIT ?
+                WHERE sequence > (SELECT max(sequence) FROM reviews WHERE sequence IS NOT NULL) - ?1
+                AND reason = 'audit' AND label IS NOT NULL AND (?3 IS NULL OR json_extract(verdict, '$.model') = ?3)
+                ORDER BY sequence DESC LIMIT ?2
             )""",
-            *(_LABELS_SEARCHED_FOR_AUDITS, AUDITS),
+            *(_LABELS_SEARCHED_FOR_AUDITS, AUDITS, model),
         )
-        return Audit(*map(int, counts))
+        sessions, wrong, ensemble_wrong = map(int, counts)
+        return Audit(sessions, wrong, ensemble_wrong, model)
 
     def generations(self, model: Model, limit: int, before: int = 2**62, servable: bool = False) -> list[Generation]:
         return read_generations(self._database, model, limit, before, servable)

@@ -1,10 +1,12 @@
 """The generations, and choosing which serves."""
 
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, HTTPException, Query
 
+from detector.console.api.review import Offset
 from detector.console.backend import Backend
 from detector.learning.generations import Generation, Generations
 from producers.errors import InputError
@@ -21,9 +23,11 @@ def router(backend: Backend) -> APIRouter:
             return {"serving": learner.serving.name}
 
     @api.get("")
-    def list_generations(limit: Annotated[int, Query(ge=1, lt=2**62)] = 50, servable: bool = False) -> list[Generation]:
+    def list_generations(
+        limit: Annotated[int, Query(ge=1, lt=2**62)] = 50, offset: Offset = 0, servable: bool = False
+    ) -> list[Generation]:
         """Every retrain with its evidence, newest first; or only those that can be made to serve."""
-        return backend.queries.generations(hub.serving, limit, servable=servable)
+        return backend.queries.generations(hub.serving, offset + limit, servable=servable)[offset:]
 
     @api.post("/{number}/pin")
     def pin(number: int) -> dict[str, str]:
@@ -36,8 +40,11 @@ def router(backend: Backend) -> APIRouter:
         return choose(Generations.unpin)
 
     @api.post("/rollback")
-    def roll_back() -> dict[str, str]:
-        """Pin the last generation before the serving one."""
-        return choose(Generations.roll_back)
+    def roll_back(serving: str | None = None) -> dict[str, str]:
+        """Pin the last generation before the serving one. Name the model that is `serving`, and a repeat is refused."""
+        with hub.learner() as learner:
+            if serving not in (None, name := learner.serving.name):
+                raise HTTPException(HTTPStatus.CONFLICT, f"model {name} serves by now, so nothing was rolled back")
+            return choose(Generations.roll_back)
 
     return api

@@ -12,7 +12,8 @@ from detector.console.pulse import Traffic
 from detector.console.queries import Audit
 from detector.explanation.words import meaning_of
 from detector.incidents.incident import OPEN
-from detector.learning.generations import Generation
+from detector.learning.generations import TRAINED, Generation
+from detector.learning.outcomes import WITHDRAWN
 from detector.training.baseline_notes import is_provisional
 
 Effect = Literal["off", "untried", "unchanged", "promising", "helping", "hurting"]
@@ -53,13 +54,21 @@ class Overview:
     """Null for sessions that make no incidents."""
 
 
-def effect_of(serving: Generation, latest: Generation, audit: Audit) -> Effect:
-    """A promotion is a promise; only the audit, whose labels came after the verdicts, can bear it out."""
-    if not latest.number:
-        return "untried"
-    if not serving.number:
-        return "unchanged"
-    # McNemar's test, made cautious by taking it that the two never made the same mistake.
+def effect_of(serving: Generation, latest: Generation, own: Audit, recent: Audit) -> tuple[Effect, Audit]:
+    """Say what learning does to the verdicts, and which audit shows it.
+
+    The generation that serves is blamed only for its `own` verdicts. Generations may follow each other too fast for
+    that to tell, so unless a person has stepped in, the `recent` audit of them all may show that learning helps.
+    """
+    if serving.outcome in (TRAINED, WITHDRAWN):
+        return "untried" if latest.outcome == TRAINED else "unchanged", own
+    if (effect := _shown_by(own)) == "promising" and not serving.pinned and _shown_by(recent) == "helping":
+        return "helping", recent
+    return effect, own
+
+
+def _shown_by(audit: Audit) -> Effect:
+    """McNemar's test, made cautious by taking it that the model and the ensemble never made the same mistake."""
     gain, noise = audit.ensemble_wrong - audit.wrong, _DEVIATIONS * math.sqrt(audit.ensemble_wrong + audit.wrong)
     return "helping" if gain > noise else "hurting" if gain < -noise else "promising"
 
@@ -83,7 +92,7 @@ def router(backend: Backend) -> APIRouter:
             model, policy, fitting, new_labels = learner.serving, learner.policy, learner.fitting, learner.new_labels
         (latest,) = queries.generations(model, 1)
         (serving,) = queries.generations(model, 1, before=model.generation + 1)
-        audit = queries.audit()
+        effect, audit = effect_of(serving, latest, queries.audit(model.name), queries.audit())
         return Learning(
             enabled=policy.enabled,
             model=model.name,
@@ -96,7 +105,7 @@ def router(backend: Backend) -> APIRouter:
             open_requests=queries.open_requests(),
             replay_answers=queries.replay_answers(),
             audit=audit,
-            effect=effect_of(serving, latest, audit) if policy.enabled else "off",
+            effect=effect if policy.enabled else "off",
             drift_alarms=len(learner.drift_alarms),
         )
 

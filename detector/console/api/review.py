@@ -1,16 +1,13 @@
-"""The sessions that wait for a person, and their labels."""
+"""The sessions that wait for a person's label."""
 
-import time
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Body, Query
+from fastapi import APIRouter, Query
 
 from detector.console.api.sessions import Explained, Outline, explained, outline
 from detector.console.backend import Backend
 from detector.learning.labels import UnknownSessionError
-
-MAX_LABELS = 1000
 
 Offset = Annotated[int, Query(ge=0, lt=2**62)]
 Limit = Annotated[int, Query(ge=1, le=500)]
@@ -46,18 +43,5 @@ def router(backend: Backend) -> APIRouter:
         if not (verdict := queries.verdict(session_id)):
             raise UnknownSessionError(f"the hub holds no session with the id {session_id:.80}")
         return explained(verdict, hub.serving)
-
-    @api.post("/labels")
-    def add_labels(
-        labels: Annotated[
-            list[dict[str, Any]], Body(max_length=MAX_LABELS, examples=[[{"id": "5e1f0c-1207", "label": "benign"}]])
-        ],
-    ) -> dict[str, int]:
-        """Store all of these or none. A label is benign, malicious, or null to take one back.
-
-        A session that is not up for review needs its whole verdict, with `label` added.
-        """
-        hub.label(labels, time.time())
-        return {"stored": len(labels)}
 
     return api

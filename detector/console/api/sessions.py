@@ -18,7 +18,11 @@ class Outline:
     """The same few facts of a session of any schema. All of the text may come from a log."""
 
     id: str
-    score: float
+    uid: str | None
+    """The sensor's own id for it."""
+    sensor: str | None
+    score: float | None
+    """Null only for a session that was labelled without its score."""
     reason: str | None
     """Why a label was asked for."""
     time: str | None
@@ -51,11 +55,16 @@ class Explained:
 
 
 def outline(verdict: dict[str, Any]) -> Outline:
-    session, reason, time = verdict["session"], verdict.get("reason"), verdict.get("time")
+    session = verdict["session"]
+    sensor, reason, time = (_text(verdict.get(name)) for name in ("sensor", "reason", "time"))
     source, target, port, *traits = Connection.of(session)
     sent, received = (_number(session.get(name, session.get(kdd_name))) for name, kdd_name in _BYTES)
-    kind = list(filter(None, traits))
-    return Outline(verdict["id"], verdict["score"], reason, time, source, target, port, kind, sent, received)
+    uid, score, kind = _text(session.get("uid")), _number(verdict.get("score")), list(filter(None, traits))
+    return Outline(verdict["id"], uid, sensor, score, reason, time, source, target, port, kind, sent, received)
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
 
 
 def _number(value: object) -> float | None:
