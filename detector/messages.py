@@ -14,10 +14,12 @@ import msgspec
 from msgspec import Meta, Struct
 
 from producers.core.durable import check_format
+from producers.core.notices import Finding, Notice
 from producers.errors import InputError
 
 FORMAT = 2
 LOTTERY_SIZE = 2**52
+BLOCK_LINES = 8192
 LAST_SECOND = 10**12
 
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
@@ -53,8 +55,8 @@ class WorkerReport(Message, frozen=True, kw_only=True, tag="report"):
     moments: FeatureMoments
     drift: dict[str, Amount] = {}
     """For each field, how many deviations its recent mean lies from the mean in training."""
-    flow_time: float | None = None
-    """How far the worker has got, in the flows' own time."""
+    sensor_times: dict[str, EpochSeconds] = {}
+    """How far it has got with each sensor that it heard since its last report, in the flows' own time."""
     lag: Count | None = None
     latency: Amount | None = None
 
@@ -65,23 +67,61 @@ class BaselineSample(Message, frozen=True, kw_only=True, tag="baseline"):
     sessions: list[tuple[Annotated[int, Meta(ge=0, lt=LOTTERY_SIZE)], EpochSeconds, str]]
 
 
-class SessionSummary(Message, frozen=True, kw_only=True, tag="summary"):
-    """A batch's malicious sessions, as columns."""
+class SiteNotice(Message, frozen=True, kw_only=True, tag="notice"):
+    """A snapshot of a finding or a host, passed on from the detections beside a sensor."""
 
+    notice: Notice
+
+    def __post_init__(self) -> None:
+        if isinstance(self.notice, Finding) and not (0 <= self.notice.score <= 1 and self.notice.sessions >= 0):
+            raise ValueError("its score or its count of sessions is out of range")
+
+
+class FindingSamples(Message, frozen=True, kw_only=True, tag="samples"):
+    """A few of a batch's verdicts for each finding, each as the finding's id and the verdict's JSON."""
+
+    samples: list[tuple[str, str]]
+
+    def __post_init__(self) -> None:
+        for _, verdict in self.samples:
+            _SAMPLE.decode(verdict)
+
+
+class SessionSummary(Message, frozen=True, kw_only=True, tag="summary"):
+    """One sensor's sessions that the classifier calls malicious and that are part of no finding, as columns."""
+
+    sensor: str = ""
     blocks: list[str]
-    block_of: list[int]
-    lines: list[int]
-    times: list[int]
+    """Names for stretches of `BLOCK_LINES` lines of a source."""
+    block_of: list[Count]
+    lines: Annotated[list[Annotated[int, Meta(ge=0, lt=BLOCK_LINES)]], Meta(min_length=1)]
+    times: list[Annotated[int, Meta(ge=0, lt=10**15)]]
     """In milliseconds."""
-    behaviours: list[int]
+    behaviours: list[Annotated[int, Meta(ge=0, lt=9)]] = []
+    """Only format 1 has them."""
     sources: str
     targets: str
     """Addresses, with a space between them."""
-    ports: list[int]
+    ports: list[Annotated[int, Meta(ge=0, lt=65536)]]
     samples: list[str | None]
+    """The verdicts of a few of them, as JSON."""
+
+    def __post_init__(self) -> None:
+        columns = self.block_of, self.times, self.behaviours or self.lines, self.ports, self.samples
+        lengths = {*map(len, columns), self.sources.count(" ") + 1, self.targets.count(" ") + 1}
+        if lengths != {len(self.lines)} or not max(self.block_of) < len(set(self.blocks)) == len(self.blocks):
+            raise ValueError("its columns do not fit together")
+        for verdict in filter(None, self.samples):
+            _SAMPLE.decode(verdict)
 
 
-ToHub = WorkerReport | BaselineSample | SessionSummary
+class _Sample(Struct):
+    id: str
+    score: float
+    session: dict[str, Any]
+
+
+ToHub = WorkerReport | BaselineSample | SiteNotice | FindingSamples | SessionSummary
 """What the reports stream carries."""
 
 
@@ -95,7 +135,7 @@ class ServingModel(Message, frozen=True, kw_only=True, tag="model"):
     resolver: list[str]
 
 
-_TO_HUB = msgspec.json.Decoder(ToHub)
+_TO_HUB, _SAMPLE = msgspec.json.Decoder(ToHub), msgspec.json.Decoder(_Sample)
 
 
 def encode(message: Message) -> bytes:

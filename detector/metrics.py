@@ -48,10 +48,13 @@ PROVISIONAL = _gauge("model_provisional", "1 while the serving model's baseline 
 
 INCIDENTS = _counter("incident_events", "Announcements, by action: opened, updated, closed or dismissed.", "action")
 OPEN_INCIDENTS = _gauge("open_incidents", "Incidents that are open now.")
-SILENCED = _counter("silenced_sessions", "Malicious sessions that the allowlist kept from raising an alert.")
+SENSOR_OPEN_INCIDENTS = _gauge("sensor_open_incidents", "Each sensor's incidents that are open now.", "sensor")
+SENSOR_TIME = _gauge("sensor_time_seconds", "How far each sensor has got, in its flows' own time.", "sensor")
+SILENCED = _counter("silenced_sessions", "Sessions of incidents that the allowlist kept from raising an alert.")
 ALLOWLIST_BROKEN = _gauge("allowlist_broken", "1 while the allowlist's file cannot be read and its last entries hold.")
 OUTBOX_BACKLOG = _gauge("outbox_backlog", "Incident events that a receiver has yet to get.", "receiver")
 OUTBOX_FAILURES = _counter("outbox_failures", "Attempts at delivery that failed and will be repeated.", "receiver")
+OUTBOX_REFUSED = _gauge("outbox_refused", "Events that a receiver refused, and that are set aside.", "receiver")
 OUTBOX_DROPPED = _counter("outbox_dropped", "Events that a receiver missed since the outbox overflowed.", "receiver")
 
 OUTPUT_BYTES = _gauge("output_bytes", "The size of a followed run's output files and their compressed archive.")

@@ -10,7 +10,7 @@ from detector.console.pulse import BEAT_SECONDS, Pulse
 from detector.console.queries import Queries
 from detector.database import StorageError
 from detector.hub.hub import Hub
-from detector.incidents import store
+from detector.incidents import store, tables
 from detector.learning import labels
 from detector.learning.reports import Reports
 from detector.stream.loop import Status
@@ -32,7 +32,7 @@ class Backend:
         self.queries, self.reports = Queries(self._databases[0]), Reports(self._databases[0])
         self.incidents: store.IncidentStore | None = None
         if hub.incidents:
-            self._databases.append(store.open_database(hub.incidents.database.path.parent))
+            self._databases.append(tables.open_database(hub.incidents.database.path.parent))
             self.incidents = store.IncidentStore(self._databases[1])
         self._api: Application | None = None
         self._building, self._closing = threading.Lock(), threading.Event()

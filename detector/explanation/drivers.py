@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class Driver:
     """What most of the benign sessions in training had."""
     contribution: float
     """How far this field moved the score from that of benign sessions; positive is toward attack."""
+    unusual: bool
+    """Whether the value lies outside `normal`. A normal value can still count, in combination with others."""
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,21 @@ class Explanation:
     drivers: tuple[Driver, ...]
     """Strongest first. Empty for a session that scores as benign ones do."""
     reason: str
+    """It cites only unusual values."""
+
+
+class _Normal(NamedTuple):
+    """What most benign sessions have in one field: a range of numbers, or a few words."""
+
+    words: tuple[str, ...]
+    """The ends of the range, or the words, as they are shown."""
+    ends: tuple[float, float] | None = None
 
 
 def explain(model: Model, batch: Batch, top: int = 5) -> list[Explanation]:
     """One for each session. Each takes a few milliseconds, so explain what is shown, not all that is scored.
 
-    >>> explain(model, batch_of(model.base.schema, [verdict["session"]]))[0].reason  # doctest: +SKIP
-    'Ports tried by the source: 412 (normally 1 to 3); bytes received: 0 (normally 90 to 5,200).'
+    A reason reads like `Ports tried by the source: 412 (normally 1 to 3); bytes received: 0 (normally 90 to 5,200).`
     """
     base = model.base
     base.check_schema(batch.schema)
@@ -50,24 +61,27 @@ def explain(model: Model, batch: Batch, top: int = 5) -> list[Explanation]:
     for row, shares in enumerate(contributions(model, base.encoder.encode(batch), _benign(base))):
         strongest = [(fields[index], round(float(shares[index]), 4)) for index in np.argsort(-np.abs(shares))]
         drivers = [
-            Driver(field, meaning_of(field, base.schema), _value(batch, row, field), normals[field], share)
-            for field, share in strongest
-            if abs(share) >= _NEGLIGIBLE
+            _driver(batch, row, field, normals[field], share) for field, share in strongest if abs(share) >= _NEGLIGIBLE
         ]
         explanations.append(Explanation(tuple(drivers[:top]), _reason(drivers)))
     return explanations
 
 
 def _reason(drivers: list[Driver]) -> str:
-    toward_attack = [driver for driver in drivers if driver.contribution > 0][:_IN_A_REASON]
-    text = "; ".join(f"{driver.meaning}: {driver.value} (normally {driver.normal})" for driver in toward_attack)
-    return f"{text[0].upper()}{text[1:]}." if text else "Nothing sets it apart from normal traffic."
+    if not (toward_attack := [driver for driver in drivers if driver.contribution > 0]):
+        return "Nothing sets it apart from normal traffic."
+    cited = [driver for driver in toward_attack if driver.unusual][:_IN_A_REASON]
+    text = "; ".join(f"{driver.meaning}: {driver.value} (normally {driver.normal})" for driver in cited)
+    return f"{text[0].upper()}{text[1:]}." if text else "No one value is unusual, but their combination is."
 
 
-def _value(batch: Batch, row: int, field: str) -> str:
-    if field in batch.schema.number_slot:
-        return in_words(field, float(batch.number(field)[row]))
-    return in_words(field, batch.cell(row, field))
+def _driver(batch: Batch, row: int, field: str, normal: _Normal, contribution: float) -> Driver:
+    value = float(batch.number(field)[row]) if field in batch.schema.number_slot else batch.cell(row, field)
+    shown = in_words(field, value)
+    in_range = isinstance(value, float) and normal.ends is not None and normal.ends[0] <= value <= normal.ends[1]
+    unusual = not in_range and shown.lower() not in map(str.lower, normal.words)
+    usual = (" to " if normal.ends else " or ").join(normal.words)
+    return Driver(field, meaning_of(field, batch.schema), shown, usual, contribution, unusual)
 
 
 def _benign(base: Base) -> Floats:
@@ -76,7 +90,7 @@ def _benign(base: Base) -> Floats:
 
 
 @lru_cache(maxsize=2)
-def _normals(base: Base) -> dict[str, str]:
+def _normals(base: Base) -> dict[str, _Normal]:
     encoder, rows = base.encoder, iter(_benign(base))
     normals = {field: _normal_range(field, next(rows), encoder.logarithmic) for field in encoder.numbers}
     for category in encoder.categories:
@@ -85,14 +99,15 @@ def _normals(base: Base) -> dict[str, str]:
     return normals
 
 
-def _normal_range(field: str, values: Floats, logarithmic: bool) -> str:
+def _normal_range(field: str, values: Floats, logarithmic: bool) -> _Normal:
     if not len(values := values[values != ABSENT]):
-        return in_words(field, np.nan)
+        return _Normal((in_words(field, np.nan),))
     ends = np.quantile(values, [(1 - _NORMAL_SHARE) / 2, (1 + _NORMAL_SHARE) / 2], method="nearest")
-    return " to ".join(dict.fromkeys(in_words(field, float(end)) for end in (np.expm1(ends) if logarithmic else ends)))
+    low, high = map(float, np.expm1(ends) if logarithmic else ends)
+    return _Normal(tuple(dict.fromkeys([in_words(field, low), in_words(field, high)])), (low, high))
 
 
-def _normal_words(field: str, shares: dict[str, float]) -> str:
+def _normal_words(field: str, shares: dict[str, float]) -> _Normal:
     commonest = sorted(shares, key=shares.__getitem__, reverse=True)[:3]
     needed = np.searchsorted(np.cumsum([shares[word] for word in commonest]), _NORMAL_SHARE) + 1
-    return " or ".join(in_words(field, word) for word in commonest[:needed])
+    return _Normal(tuple(in_words(field, word) for word in commonest[:needed]))

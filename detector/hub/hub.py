@@ -7,19 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import orjson
 
 from detector import metrics
 from detector.hub.baseline import Baseline
-from detector.incidents import summaries
-from detector.incidents.store import UnknownIncidentError
 from detector.incidents.tracker import Incidents
 from detector.learning.labels import Label, open_database
 from detector.learning.learner import Learner
 from detector.learning.policy import LearningPolicy
 from detector.learning.trainer import Trainer
-from detector.messages import BaselineSample, SessionSummary, ToHub, WorkerReport, decode
+from detector.messages import BaselineSample, ToHub, WorkerReport, decode
 from detector.models.model import Model
 from producers.errors import InputError
 
@@ -84,20 +81,12 @@ class Hub:
                 self._learner.receive_label(Label.from_message(message, self.serving.base.schema), at, may_precede=True)
 
     def _receive_reports(self, messages: list[ToHub], at: float) -> None:
-        reports = [each for each in messages if isinstance(each, WorkerReport)]
-        heard = [
-            summaries.Summary.from_message(msgspec.structs.asdict(each) | {summaries.KEY: 1})
-            for each in messages
-            if isinstance(each, SessionSummary)
-        ]
-        for report in reports:
+        for report in (each for each in messages if isinstance(each, WorkerReport)):
             self._learner.reports.add(report, at)
         if self._baseline:
             self._baseline.receive([each for each in messages if isinstance(each, BaselineSample)])
-        if self.incidents and heard:
-            self.incidents.receive(heard, self.serving, at)
-        if self.incidents and reports and reports[-1].flow_time is not None:
-            self.incidents.flow_time = reports[-1].flow_time
+        if self.incidents:
+            self.incidents.receive(messages, self.serving, at)
 
     def label(self, messages: list[Any], now: float) -> None:
         """Store all of these labels or, raising `InputError`, none."""
@@ -105,15 +94,6 @@ class Hub:
         with self._lock, self.database.transaction():
             for label in labels:
                 self._learner.receive_label(label, now)
-
-    def not_an_attack(self, incident_id: str, now: float) -> int:
-        """Dismiss an incident and label its samples benign. Returns how many. Raises `UnknownIncidentError`."""
-        if not self.incidents:
-            raise UnknownIncidentError("only Zeek and Suricata sessions make incidents")
-        samples = self.incidents.store.get(incident_id).verdicts
-        self.label([verdict | {"label": "benign"} for verdict in samples], now)
-        self.incidents.dismiss(incident_id, now)
-        return len(samples)
 
     def tick(self, now: float) -> None:
         with self._lock:

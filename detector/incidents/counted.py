@@ -9,9 +9,9 @@ import numpy as np
 import orjson
 
 from detector.database import Database
+from detector.messages import BLOCK_LINES
 from producers.arrays import Flags, Ints
 
-BLOCK_LINES = 8192
 KEPT_BLOCKS = 20_000
 
 

@@ -1,28 +1,30 @@
 """An incident as an event in the Elastic Common Schema. What the schema has no field for is under `detector`."""
 
-from collections import Counter
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 from uuid import uuid4
 
-from detector.incidents.allowlist import parse_address
-from detector.incidents.incident import OPEN, Incident
+from detector.incidents.addresses import parse_address
+from detector.incidents.incident import OPEN, Incident, only_value
+from detector.incidents.samples import Verdict
+from producers.core.notices import Finding, Tally
 
 ECS_VERSION = "8.11.0"
 
 _SEVERITY_NUMBERS = (21, 47, 73, 99)
 _TYPES = {"opened": "start", "closed": "end", "dismissed": "end"}
 _TOP = 5
+_YEAR_10000 = 253_402_300_800
 
 
-def to_ecs(incident: Incident, action: str, now: float) -> dict[str, Any]:
+def to_ecs(incident: Incident, samples: list[Verdict], action: str, now: float) -> dict[str, Any]:
     """`event.id` is the same for all of an incident's events, and `event.sequence` counts them."""
-    samples = [_sample(verdict) for verdict in incident.verdicts]
-    top = {name: _top(getattr(incident, name)) for name in ("sources", "targets", "ports")}
-    addresses = [each["value"] for each in top["sources"] + top["targets"]]
-    port = {"port": int(next(iter(incident.ports)))} if len(incident.ports) == 1 else {}
+    finding, port = incident.finding, only_value(incident.finding.ports) or ""
+    top = {"sources": _top(finding.sources), "targets": _top(finding.destinations), "ports": _top(finding.ports)}
+    addresses = [finding.host or "", *(each["value"] for each in top["sources"] + top["targets"])]
     event = {
-        "@timestamp": _iso(incident.last),
+        "@timestamp": _iso(finding.last),
         "ecs": {"version": ECS_VERSION},
         "message": incident.title,
         "event": {
@@ -32,54 +34,76 @@ def to_ecs(incident: Incident, action: str, now: float) -> dict[str, Any]:
             "action": action,
             "id": incident.id,
             "sequence": incident.revision,
-            "start": _iso(incident.first),
-            "end": _iso(incident.last),
+            "start": _iso(finding.first),
+            "end": _iso(finding.last),
             "created": _iso(now),
             "severity": _SEVERITY_NUMBERS[incident.rank],
-            "reason": incident.reason,
+            "risk_score": round(100 * finding.score, 1),
+            "reason": finding.reason,
             "module": "detector",
             "dataset": "detector.incidents",
         },
-        "rule": {"name": incident.behaviour},
-        "source": _endpoint(incident.sources),
-        "destination": _endpoint(incident.targets) | port,
-        "related": {"ip": list(filter(parse_address, dict.fromkeys(addresses)))},
+        "rule": {"name": finding.behaviour},
+        "observer": finding.sensor and {"name": finding.sensor},
+        "threat": finding.technique and _threat(finding.technique),
+        "source": _endpoint(finding.sources),
+        "destination": _endpoint(finding.destinations)
+        | ({"port": int(port)} if port.isdecimal() else {})
+        | ({"domain": finding.name} if finding.name else {}),
+        "related": {"ip": list(filter(parse_address, dict.fromkeys(addresses)))}
+        | ({"hosts": [finding.name]} if finding.name else {}),
         "detector": {
             "status": incident.status,
-            "severity": incident.severity,
-            "sessions": incident.sessions,
+            "severity": finding.severity,
+            "score": finding.score,
+            "sessions": finding.sessions,
             **{f"top_{name}": values for name, values in top.items()},
-            "samples": samples,
+            "samples": list(map(_sample, samples)),
+            **_present(host=finding.host, alerts=finding.alerts, answer=incident.answer, earlier=incident.earlier),
         },
     }
-    return {name: value for name, value in event.items() if value}
+    return _present(**event)
 
 
 def trial_event(now: float) -> dict[str, Any]:
     """A test alert, between addresses that are reserved for documentation."""
-    values = (Counter([value]) for value in ("192.0.2.1", "198.51.100.1", "9"))
-    incident = Incident(f"test-{uuid4().hex[:9]}", "scattered probes", "198.51.100.1", False, now, now, OPEN, 1)
-    incident.sources, incident.targets, incident.ports = values
-    incident.reason, incident.revision = "Someone ran `detector test-alert`.", 1
-    return to_ecs(incident, "test", now) | {"message": "Test alert from detector", "rule": {"name": "test"}}
+    source, target, port = (Tally({value: 1}, 1, value, value) for value in ("192.0.2.1", "198.51.100.1", "9"))
+    finding = Finding(
+        id=f"test-{uuid4().hex[:9]}", sensor="", behaviour="test", subject="", host=None, score=0, severity="low",
+        reason="Someone ran `detector test-alert`.", first=now, last=now, sessions=1,
+        sources=source, destinations=target, ports=port,
+    )  # fmt: skip
+    incident = Incident(id=finding.id, finding=finding, status=OPEN, revision=1)
+    return to_ecs(incident, [], "test", now) | {"message": "Test alert from detector"}
+
+
+def _present(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
 
 
 def _iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    time = datetime.fromtimestamp(min(max(seconds, 0), _YEAR_10000 - 1), UTC)
+    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _top(counts: Counter[str]) -> list[dict[str, Any]]:
-    return [{"value": value, "sessions": sessions} for value, sessions in counts.most_common(_TOP)]
+def _threat(technique: str) -> dict[str, Any]:
+    """ECS keeps a sub-technique, such as T1110.001, below its technique."""
+    parent = technique.partition(".")[0]
+    below = {"subtechnique": {"id": [technique]}} if parent != technique else {}
+    return {"framework": "MITRE ATT&CK", "technique": {"id": [parent]} | below}
 
 
-def _endpoint(counts: Counter[str]) -> dict[str, Any]:
-    if len(counts) != 1:
+def _top(tally: Tally) -> list[dict[str, Any]]:
+    return [{"value": value, "sessions": sessions} for value, sessions in islice(tally.top.items(), _TOP)]
+
+
+def _endpoint(addresses: Tally) -> dict[str, Any]:
+    if (address := only_value(addresses)) is None:
         return {}
-    (address,) = counts
     return {"address": address} | ({"ip": address} if parse_address(address) else {})
 
 
-def _sample(verdict: dict[str, Any]) -> dict[str, str]:
+def _sample(verdict: Verdict) -> dict[str, str]:
     """What a person needs to find the session again, in the verdicts or in the sensor's logs."""
     pivots = {name: verdict["session"].get(name) for name in ("uid", "community_id")}
     return {"id": verdict["id"]} | {name: str(value)[:64] for name, value in pivots.items() if value}

@@ -1,121 +1,86 @@
-"""One incident: the malicious sessions of one behaviour, from one source or at one target."""
+"""An incident: the latest snapshot of a finding, with what people have said and been told about it."""
 
-from collections import Counter
-from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Literal
 
-import orjson
+from msgspec import Struct
 
-from detector.incidents.behaviours import BEHAVIOURS, Behaviour
+from producers.core.notices import SEVERITIES, Finding, Tally
 
 FORMING, OPEN, CLOSED, DISMISSED, SILENCED = "forming", "open", "closed", "dismissed", "silenced"
 STATUSES = (OPEN, CLOSED, DISMISSED, SILENCED)
-"""Those that people see. An incident is `FORMING` until it has enough sessions."""
-SEVERITIES = ("low", "medium", "high", "critical")
+"""Those that people see. The classifier's incidents are `FORMING` until they have enough sessions."""
 
-QUIET_SECONDS = 3600
-"""A pause of this long in the flows' own time ends an incident."""
-MANY_SESSIONS = 1000
-KEPT_VALUES = 100
-_FIRST_SAMPLES, _LATEST_SAMPLES = 1, 4
+Answer = Literal["attack", "false-alarm", "expected"]
 
 
-@dataclass
-class Incident:
+class Incident(Struct, kw_only=True):
     id: str
-    behaviour: str
-    subject: str
-    """The source's address or, for a behaviour of many sources, the target's."""
-    allowed: bool
-    """Whether its sessions matched the allowlist."""
-    first: float
-    last: float
-    """The flows' own times, in epoch seconds."""
+    """The finding's id. When a dismissed finding outgrows its answer, its next incident has `part` appended."""
+    finding: Finding
+    part: int = 1
     status: str = FORMING
-    sessions: int = 0
-    sources: Counter[str] = field(default_factory=Counter)
-    targets: Counter[str] = field(default_factory=Counter)
-    ports: Counter[str] = field(default_factory=Counter)
-    """Sessions by value. Past twice `KEPT_VALUES` the rarest are dropped, and the counts are lower bounds."""
-    samples: list[str] = field(default_factory=list)
-    """See `verdicts`."""
-    reason: str = ""
+    ended: bool = False
+    """Whether the activity has paused for the finding's `quiet_seconds`, or the input has ended."""
     heard_at: float = 0
-    """When the hub last added to it, by the clock."""
+    """When the finding last changed, by the hub's clock."""
+
+    answer: Answer | None = None
+    answered_finding: Finding | None = None
+    """The snapshot that the answer was about."""
+    labelled: list[str] = []
+    """The ids of the samples that the answer labelled."""
+    entry_id: str | None = None
+    """The allowlist entry that covers it."""
+    look_alike_of: str | None = None
+    """The id of the dismissed incident that it repeats."""
+    earlier: str | None = None
+    """The id of the dismissed incident whose subject it shares, but which it goes clearly beyond."""
+
     revision: int = 0
+    """How many events have announced it."""
     announced_at: float = 0
     announced_sessions: int = 0
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        counters: dict[str, Any] = {name: Counter(stored[name]) for name in ("sources", "targets", "ports")}
-        return cls(**stored | counters)
+    announced_rank: int = 0
 
     @property
-    def kind(self) -> Behaviour:
-        return BEHAVIOURS[self.behaviour]
+    def dismissed(self) -> bool:
+        return self.answer in ("false-alarm", "expected")
+
+    @property
+    def due_status(self) -> str:
+        """A person's answer outranks the allowlist and earlier dismissals."""
+        if self.dismissed:
+            return DISMISSED
+        if (self.entry_id is not None or self.look_alike_of) and not self.answer:
+            return SILENCED
+        return CLOSED if self.ended else OPEN
 
     @property
     def rank(self) -> int:
         """An index into `SEVERITIES`."""
-        return self.kind.rank + (self.kind.escalates and self.sessions >= MANY_SESSIONS)
-
-    @property
-    def severity(self) -> str:
-        return SEVERITIES[self.rank]
+        return SEVERITIES.index(self.finding.severity)
 
     @property
     def title(self) -> str:
-        sources, targets = _one_or_count(self.sources, "sources"), _one_or_count(self.targets, "hosts")
-        ports = "port " * (len(self.ports) == 1) + _one_or_count(self.ports, "ports")
-        return f"{self.behaviour.capitalize()} from {sources} to {targets} on {ports}"
-
-    @property
-    def verdicts(self) -> list[dict[str, Any]]:
-        """The first sample and the latest few, each with its session."""
-        return list(map(orjson.loads, self.samples))
-
-    def reaches(self, first: float, last: float) -> bool:
-        return first <= self.last + QUIET_SECONDS and last >= self.first - QUIET_SECONDS
-
-    def has_news(self, stale_before: float) -> bool:
-        """Whether it has doubled or become more severe since it was announced, or that was too long ago."""
-        before = self.announced_sessions
-        return (
-            self.sessions >= 2 * before or before < MANY_SESSIONS <= self.sessions or self.announced_at <= stale_before
-        )
-
-    def add(self, run: "Run", now: float) -> None:
-        self.first, self.last = min(self.first, run.first), max(self.last, run.last)
-        self.sessions, self.heard_at = self.sessions + len(run.sources), now
-        self.sources, self.targets = _tally(self.sources, run.sources), _tally(self.targets, run.targets)
-        self.ports = _tally(self.ports, run.ports)
-        self.samples += run.samples
-        latest = _LATEST_SAMPLES if self.sessions >= self.kind.opens_at else 1  # most never open, so keep them small
-        del self.samples[_FIRST_SAMPLES:-latest]
+        """As in `Scan from 203.0.113.7 to 18 hosts on 40 ports`."""
+        finding = self.finding
+        destinations = _one_or_count(finding.destinations, "hosts")
+        if finding.name:
+            destinations = f"{finding.name} ({destinations})" if destinations else finding.name
+        parts = {
+            "from": _one_or_count(finding.sources, "sources"),
+            "to": destinations,
+            "on port" if only_value(finding.ports) else "on": _one_or_count(finding.ports, "ports"),
+        }
+        behaviour = finding.behaviour[:1].upper() + finding.behaviour[1:]
+        return " ".join([behaviour, *(f"{word} {part}" for word, part in parts.items() if part)])
 
 
-@dataclass
-class Run:
-    """Sessions that belong to one incident, as columns."""
-
-    behaviour: str
-    subject: str
-    allowed: bool
-    first: float
-    last: float
-    sources: list[str]
-    targets: list[str]
-    ports: list[str]
-    samples: list[str]
+def only_value(tally: Tally) -> str | None:
+    return tally.busiest if tally.distinct == 1 else None
 
 
-def _tally(counts: Counter[str], values: list[str]) -> Counter[str]:
-    counts.update(values)
-    return Counter(dict(counts.most_common(KEPT_VALUES))) if len(counts) > 2 * KEPT_VALUES else counts
-
-
-def _one_or_count(counts: Counter[str], plural: str) -> str:
-    if len(counts) == 1:
-        return next(iter(counts)) or "an unknown address"
-    return f"{len(counts)} {plural}" if len(counts) < KEPT_VALUES else f"{KEPT_VALUES} or more {plural}"
+def _one_or_count(tally: Tally, plural: str) -> str:
+    if tally.distinct <= 1:
+        return "an unknown address" if tally.busiest == "" else tally.busiest or ""
+    return f"{tally.distinct:,}{' or more' * (tally.distinct > len(tally.top))} {plural}"

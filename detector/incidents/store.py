@@ -1,54 +1,34 @@
-"""Incidents on disk, and finding them again.
-
-Rows go in and out as one JSON array a statement: for each row in turn, the hub's thread would have to win the
-interpreter back from scoring.
-"""
+"""Incidents on disk, and finding them again."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import orjson
+import msgspec
 
 from detector.database import Database
-from detector.incidents.incident import FORMING, OPEN, QUIET_SECONDS, SEVERITIES, STATUSES, Incident, Run
+from detector.incidents.addresses import address_key, key_range, local_network
+from detector.incidents.entry import Entry, extent_of
+from detector.incidents.hosts import HostStore
+from detector.incidents.incident import DISMISSED, FORMING, OPEN, STATUSES, Incident
+from detector.incidents.samples import SampleStore
+from detector.incidents.tables import AMONG, as_json, distinct, insert
+from producers.core.notices import SEVERITIES, Finding
 from producers.errors import InputError
 
-MAX_INCIDENTS = 10_000
+MAX_INCIDENTS = 100_000
 MAX_FORMING = 10_000
 MAX_PAGE = 500
-ORDERS = {"severity": "rank DESC, sessions DESC, last DESC", "latest": "last DESC"}
+ORDERS = {"severity": "rank DESC, score DESC, sessions DESC, last DESC", "latest": "last DESC"}
 
 _SETTLE_SECONDS = 5
-
-_MIGRATIONS = (
-    """
-    CREATE TABLE incidents (
-        id TEXT PRIMARY KEY, behaviour TEXT, subject TEXT, status TEXT, rank INTEGER, sessions INTEGER,
-        first REAL, last REAL, heard_at REAL,
-        addresses TEXT,  -- the top sources and targets, between spaces
-        body TEXT
-    );
-    CREATE INDEX incidents_subject ON incidents (subject, behaviour, last, first);
-    CREATE INDEX incidents_status ON incidents (status, heard_at, last);
-    -- These two hold every column that a listing filters on, so that it reads only the bodies on its page.
-    CREATE INDEX incidents_severity ON incidents (rank, sessions, last, status, behaviour, addresses);
-    CREATE INDEX incidents_latest ON incidents (last, rank, status, behaviour, addresses);
-    CREATE TABLE counted (block TEXT PRIMARY KEY, lines TEXT NOT NULL);
-    CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, event BLOB NOT NULL);
-    CREATE TABLE allowlist (id TEXT PRIMARY KEY, entry BLOB NOT NULL)
-    """,
-)
+_INVOLVES = """id IN (SELECT incident FROM involved WHERE lowest BETWEEN ? AND ?
+    UNION ALL SELECT incident FROM involved WHERE lowest < highest AND highest >= ? AND lowest <= ?)"""
+_DECODER = msgspec.json.Decoder(list[Incident])
 
 
 class UnknownIncidentError(InputError):
     """The hub holds no incident with that id."""
-
-
-def open_database(folder: Path) -> Database:
-    folder.mkdir(parents=True, exist_ok=True)
-    return Database(folder / "incidents.sqlite", _MIGRATIONS)
 
 
 @dataclass(frozen=True)
@@ -58,9 +38,10 @@ class Filter:
     """This severity and those above it."""
     behaviour: str | None = None
     address: str | None = None
-    """The start of the address of one of its top sources or targets."""
+    """An address, a network or the first groups of an address, which the incident involves."""
     since: float | None = None
     """Active at or after this time of the flows."""
+    sensor: str | None = None
 
 
 class Page(NamedTuple):
@@ -72,6 +53,7 @@ class Page(NamedTuple):
 class IncidentStore:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.hosts, self.samples = HostStore(database), SampleStore(database)
 
     def page(self, wanted: Filter, order: str = "severity", offset: int = 0, limit: int = 50) -> Page:
         """Raises `InputError` for a status, severity, order or range that there cannot be."""
@@ -80,21 +62,22 @@ class IncidentStore:
                 raise InputError(f"{value:.40} is not one of {', '.join(choices)}")
         if not (0 <= offset < 2**63 and 0 <= limit <= MAX_PAGE):
             raise InputError(f"a page holds up to {MAX_PAGE} incidents, from an offset of 0 or more")
-        conditions = {
-            "status != ?": FORMING,
-            "status = ?": wanted.status,
-            "rank >= ?": wanted.severity and SEVERITIES.index(wanted.severity),
+        simple = {
+            "+status = ?": wanted.status,  # the plus keeps SQLite to the index that gives the order
+            "+rank >= ?": wanted.severity and SEVERITIES.index(wanted.severity),
             "behaviour = ?": wanted.behaviour,
-            "instr(addresses, ' ' || ?)": wanted.address and wanted.address.strip().lower(),
-            "last >= ?": wanted.since,
+            "+last >= ?": wanted.since,
+            "sensor = ?": wanted.sensor,
         }
-        given = {condition: value for condition, value in conditions.items() if value}
-        matching = f"FROM incidents INDEXED BY incidents_{order} WHERE {' AND '.join(given)}"
-        rows = f"SELECT rowid {matching} ORDER BY {ORDERS[order]} LIMIT ? OFFSET ?"
-        return Page(
-            self._load(f"rowid IN ({rows}) ORDER BY {ORDERS[order]}", *given.values(), limit, offset),
-            self._database.value(f"SELECT count(*) {matching}", *given.values()),
-        )
+        conditions: dict[str, Iterable[Any]] = {condition: [value] for condition, value in simple.items() if value}
+        if wanted.address:
+            conditions[_INVOLVES] = key_range(wanted.address) * 2
+        return self._page(conditions, order, offset, limit)
+
+    def covered_by(self, entry: Entry, limit: int = MAX_PAGE, unsilenced: bool = False) -> Page:
+        """The worst of the incidents that the entry covers, and if asked only those that no entry has silenced."""
+        conditions: dict[str, Iterable[Any]] = {f"+{column} BETWEEN ? AND ?": ends for column, *ends in entry.limits}
+        return self._page(conditions | ({"entry_id IS NULL": ()} if unsilenced else {}), "severity", 0, limit)
 
     def get(self, incident_id: str) -> Incident:
         if not (found := self._load("id = ? AND status != ?", incident_id, FORMING)):
@@ -106,51 +89,100 @@ class IncidentStore:
     def count(self, status: str) -> int:
         return int(self._database.value("SELECT count(*) FROM incidents WHERE status = ?", status))
 
-    def near(self, runs: Iterable[Run]) -> list[Incident]:
-        """Those that any of the runs may belong to."""
-        wanted = [(run.subject, run.behaviour, run.first - QUIET_SECONDS, run.last + QUIET_SECONDS) for run in runs]
+    def open_by_sensor(self) -> dict[str, int]:
+        rows = self._database.query("SELECT sensor, count(*) FROM incidents WHERE status = ? GROUP BY sensor", OPEN)
+        return dict(map(tuple, rows))
+
+    def values_of(self, column: str) -> list[str]:
+        return distinct(self._database, "incidents", column)
+
+    def of_findings(self, finding_ids: Iterable[str]) -> dict[str, Incident]:
+        """The latest incident of each finding that has one."""
+        found = self._load(f"finding {AMONG}", as_json(list(finding_ids)))
+        return {incident.finding.id: incident for incident in sorted(found, key=lambda incident: incident.part)}
+
+    def of_subjects(self, findings: Iterable[Finding], statuses: Iterable[str], nearby: bool = False) -> list[Incident]:
+        """Those with the behaviour and subject of any of the findings, at any sensor, and if asked `nearby` in time."""
+        margins = ((each, each.quiet_seconds if nearby else 1e18) for each in findings)
+        wanted = {(each.subject, each.behaviour, each.first - margin, each.last + margin) for each, margin in margins}
         return self._load(
-            """rowid IN (SELECT incidents.rowid FROM json_each(?) CROSS JOIN incidents
-            WHERE subject = json_extract(value, '$[0]') AND behaviour = json_extract(value, '$[1]')
-            AND last >= json_extract(value, '$[2]') AND first <= json_extract(value, '$[3]'))""",
-            orjson.dumps(wanted).decode(),
+            f"""id IN (SELECT incidents.id FROM json_each(?) AS wanted CROSS JOIN incidents
+            INDEXED BY incidents_by_subject WHERE status {AMONG}
+            AND subject = json_extract(wanted.value, '$[0]') AND behaviour = json_extract(wanted.value, '$[1]')
+            AND last >= json_extract(wanted.value, '$[2]') AND first <= json_extract(wanted.value, '$[3]'))""",
+            *(as_json(wanted), as_json(list(statuses))),
         )
 
-    def quiet(self, flow_time: float, now: float) -> list[Incident]:
-        """Open incidents that the flows' time has left behind, or that nothing was added to for as long."""
+    def silenced_by(self, entry_ids: Iterable[str]) -> list[Incident]:
+        """Up to a page of them."""
+        return self._load(f"entry_id {AMONG} LIMIT ?", as_json(list(entry_ids)), MAX_PAGE)
+
+    def quiet(self, sensor_times: dict[str, float], now: float) -> list[Incident]:
+        """Up to a page of open incidents that their sensor's time has left behind, or that stood still as long."""
         return self._load(
-            "status = ? AND heard_at <= ? AND (last < ? OR heard_at < ?) LIMIT ?",
-            *(OPEN, now - _SETTLE_SECONDS, flow_time - QUIET_SECONDS, now - QUIET_SECONDS, MAX_PAGE),
+            """id IN (SELECT incidents.id FROM incidents LEFT JOIN json_each(?1) AS times ON times.key = sensor
+            WHERE status = ?2 AND heard_at <= ?3 - ?4
+            AND (last + quiet_seconds < times.value OR heard_at + quiet_seconds < ?3) LIMIT ?5)""",
+            *(as_json(sensor_times), OPEN, now, _SETTLE_SECONDS, MAX_PAGE),
         )
 
     def save(self, incidents: Collection[Incident]) -> None:
-        rows = [
-            (
-                *(each.id, each.behaviour, each.subject, each.status, each.rank, each.sessions, each.first, each.last),
-                *(each.heard_at, _addresses(each), orjson.dumps(each).decode()),
-            )
-            for each in incidents
-        ]
-        columns = ", ".join(f"json_extract(value, '$[{column}]')" for column in range(11))
-        self._database.query(f"REPLACE INTO incidents SELECT {columns} FROM json_each(?)", orjson.dumps(rows).decode())
+        """Their hosts are ranked again."""
+        database = self._database
+        with database.transaction():
+            insert(database, "incidents", list(map(_row, incidents)))
+            insert(database, "bodies", [{"id": each.id, "body": as_json(each)} for each in incidents])
+            database.query(f"DELETE FROM involved WHERE incident {AMONG}", as_json([each.id for each in incidents]))
+            insert(database, "involved", [row for each in incidents for row in _involved(each)])
+            self.hosts.rank({(each.finding.sensor, each.finding.host) for each in incidents if each.status != FORMING})
 
-    def prune(self) -> None:
-        """Drop those that were added to longest ago."""
-        for statuses, kept in (((FORMING,), MAX_FORMING), (STATUSES, MAX_INCIDENTS)):
-            if (excess := sum(map(self.count, statuses)) - kept) > 0:
-                self._database.query(
-                    """DELETE FROM incidents WHERE rowid IN (SELECT rowid FROM incidents
-                    WHERE status IN (SELECT value FROM json_each(?)) ORDER BY status = ?, heard_at, last LIMIT ?)""",
-                    *(orjson.dumps(statuses).decode(), OPEN, excess),
-                )
+    def prune(self, now: float) -> None:
+        """Drop those that changed longest ago. Open ones, and dismissals, which keep look-alikes quiet, go last."""
+        with self._database.transaction():
+            for statuses, kept in (((FORMING,), MAX_FORMING), (STATUSES, MAX_INCIDENTS)):
+                if (excess := sum(map(self.count, statuses)) - kept) > 0:
+                    hosts = self._database.query(
+                        f"""DELETE FROM incidents WHERE id IN (SELECT id FROM incidents WHERE status {AMONG}
+                        ORDER BY status IN (?, ?), heard_at, last LIMIT ?) RETURNING sensor, host""",
+                        *(as_json(statuses), OPEN, DISMISSED, excess),
+                    )
+                    self.hosts.rank({(sensor, host) for sensor, host in hosts})
+            self.hosts.prune()
+            self.samples.prune(now)
 
-    def _load(self, condition: str, *values: Any) -> list[Incident]:
-        bodies = self._database.value(
-            f"SELECT group_concat(body) FROM (SELECT body FROM incidents WHERE {condition})", *values
+    def _page(self, conditions: dict[str, Iterable[Any]], order: str, offset: int, limit: int) -> Page:
+        matching = " AND ".join([f"+status != '{FORMING}'", *conditions])
+        values = [value for each in conditions.values() for value in each]
+        return Page(
+            self._load(f"{matching} ORDER BY {ORDERS[order]} LIMIT ? OFFSET ?", *values, limit, offset),
+            self._database.value(f"SELECT count(*) FROM incidents WHERE {matching}", *values),
         )
-        return list(map(Incident.from_json, orjson.loads(f"[{bodies or ''}]")))
+
+    def _load(self, selection: str, *values: Any) -> list[Incident]:
+        bodies = self._database.value(
+            f"""SELECT group_concat((SELECT body FROM bodies WHERE id = chosen.id))
+            FROM (SELECT id FROM incidents WHERE {selection}) AS chosen""",
+            *values,
+        )
+        return _DECODER.decode(f"[{bodies or ''}]")
 
 
-def _addresses(incident: Incident) -> str:
-    top = (*incident.sources.most_common(3), *incident.targets.most_common(3))
-    return "".join(f" {address}" for address, _ in top)
+def _row(incident: Incident) -> dict[str, Any]:
+    of_finding = "subject", "host", "score", "sessions", "first", "last", "quiet_seconds"
+    return {
+        **{name: getattr(incident, name) for name in ("id", "status", "entry_id", "rank", "heard_at")},
+        **{name: getattr(incident.finding, name) for name in of_finding},
+        **extent_of(incident.finding),
+        "finding": incident.finding.id,
+    }
+
+
+def _involved(incident: Incident) -> list[dict[str, str]]:
+    """Where a finding has more addresses than it lists, and they lie in one site's network, their range stands in."""
+    finding = incident.finding
+    listed = finding.host or "", *finding.sources.top, *finding.destinations.top
+    ranges = {(key, key) for key in map(address_key, listed)}
+    for tally in (finding.sources, finding.destinations):
+        if tally.distinct > len(tally.top) and local_network(tally):
+            ranges.add((address_key(tally.lowest), address_key(tally.highest)))
+    return [{"incident": incident.id, "lowest": lowest, "highest": highest} for lowest, highest in ranges if lowest]

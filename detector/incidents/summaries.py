@@ -1,157 +1,157 @@
-"""What a worker tells the hub of a batch's malicious sessions: a few columns, and some verdicts as samples.
+"""Findings made by the hub, from summaries of the sessions that only the classifier calls malicious.
 
-Each session keeps its place in its source, which lets the hub count it once, and its addresses and port, which lets
-the allowlist silence exactly what it names. That is about 60 bytes a session.
+A summary is an increment, unlike a notice. So each session carries its place in its source, by which it counts once.
 """
 
-import string
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, Self
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import orjson
+from msgspec.structs import replace
 
-from detector.incidents.behaviours import BEHAVIOURS, behaviours_of
-from detector.incidents.counted import BLOCK_LINES
-from detector.incidents.incident import QUIET_SECONDS, Run
-from detector.parts import require
-from producers.arrays import Array, Flags, Floats, Ints
-from producers.core.batch import Batch
-from producers.core.durable import check_format
-from producers.core.places import LINE, ORIGIN, STAMP
-from producers.errors import InputError
+from detector.explanation import explain
+from detector.incidents.addresses import address_key
+from detector.incidents.counted import Counted
+from detector.incidents.incident import FORMING, STATUSES
+from detector.incidents.store import IncidentStore
+from detector.messages import SessionSummary
+from detector.models.model import Model
+from producers.core.notices import Finding, Severity, Tally
+from producers.core.places import LINE, identity
+from producers.records.parse import batch_of
 
-FORMAT = 1
-KEY = "summary"
+QUIET_SECONDS = 3600
+SCORES: dict[Severity, float] = {"low": 0.2, "medium": 0.45, "high": 0.7, "critical": 0.9}
 
-_MESSAGE_BYTES = 500_000
-_LONGEST_SAMPLE = 8192
-_LONGEST_ADDRESS = 45
-_LARGE_GROUP = 5
-_STAMP_GRAIN = 10_000
-"""Stamps are milliseconds, and need only tell one life of a topic from the next."""
-_NAMES = list(BEHAVIOURS)
-_BY_TARGET = np.array([behaviour.by_target for behaviour in BEHAVIOURS.values()])
-_AS_ADDRESS = np.frombuffer(
-    "".join(
-        c.lower() if c in string.ascii_letters + string.digits + ".:-" else "?" for c in map(chr, range(256))
-    ).encode(),
-    np.uint8,
+_KEPT_VALUES = 100
+
+
+class Grouping(NamedTuple):
+    behaviour: str
+    severity: Severity
+    opens_at: int = 20
+    """The sessions that make an incident."""
+    by_target: bool = False
+
+
+SUSPICIOUS = Grouping("suspicious traffic", "medium")
+FORMAT_1_GROUPINGS = (
+    Grouping("scan", "medium"),
+    Grouping("flood", "high"),
+    Grouping("brute force", "high"),
+    Grouping("slow brute force", "medium", by_target=True),
+    Grouping("beacon", "high", 5),
+    Grouping("steady retries", "medium"),
+    SUSPICIOUS,
+    Grouping("distributed flood", "high", 100, by_target=True),
+    Grouping("scattered probes", "low", 100, by_target=True),
 )
+"""What the numbers in the `behaviours` of a format 1 summary stand for."""
 
 
-def summarise(batch: Batch, rows: Ints, write_verdicts: Callable[[Ints], bytes]) -> Iterator[bytes]:
-    """Lines for the reports stream, of the batch's malicious `rows`."""
-    batch = batch.take(rows)
-    behaviours, samples = behaviours_of(batch), np.full(len(batch), None)
-    sampled, costs = _choose_samples(batch, behaviours), np.full(len(batch), 200)
-    verdicts = write_verdicts(rows[sampled]).decode(errors="replace").split("\n")
-    for row, verdict in zip(sampled.tolist(), verdicts, strict=False):
-        if len(verdict) <= _LONGEST_SAMPLE:
-            samples[row], costs[row] = verdict, 200 + 2 * len(verdict)
-    for part in _parts(np.diff(np.cumsum(costs) // _MESSAGE_BYTES)):
-        yield _encode(batch.take(part), behaviours[part], samples[part])
+class Snapshots(NamedTuple):
+    findings: list[Finding]
+    samples: list[tuple[str, str]]
+    """Each is a finding's id and a verdict."""
+    forming: set[str]
+    """The ids of the findings that have too few sessions for an incident."""
 
 
-def _parts(changes: Array) -> Iterator[slice]:
-    """The stretches between changes, where `changes[n]` is about the items n and n + 1."""
-    return (slice(*ends) for ends in pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(changes) + 1]))
+class _Burst(NamedTuple):
+    """The new sessions of one subject, with no long pause among them."""
+
+    finding: Finding
+    opens_at: int
+    samples: list[str]
 
 
-def _choose_samples(batch: Batch, behaviours: Ints) -> Ints:
-    """The last session of each group in each hour, so that every incident gets some, and more of a large group."""
-    subjects = np.where(_BY_TARGET[behaviours], batch.hashes("destination_ip"), batch.hashes("source_ip"))
-    groups = subjects + (batch.times // QUIET_SECONDS * len(BEHAVIOURS) + behaviours).astype(np.uint64)
-    order = np.argsort(groups, kind="stable")
-    _, firsts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
-    large = sizes >= _LARGE_GROUP
-    return np.sort(order[np.concatenate([firsts[large], (firsts + sizes // 2)[large], firsts + sizes - 1])])
+def snapshots_from(
+    summaries: Iterable[SessionSummary], counted: Counted, store: IncidentStore, model: Model
+) -> Snapshots:
+    """Add each session that is new to the finding that it continues. The `model` gives the reasons."""
+    bursts = [burst for summary in summaries for burst in _bursts(summary, counted)]
+    known: dict[tuple[str, ...], dict[str, Finding]] = defaultdict(dict)
+    nearby = store.of_subjects([burst.finding for burst in bursts], (FORMING, *STATUSES), nearby=True)
+    for incident in sorted(nearby, key=lambda incident: incident.part):
+        known[_subject(incident.finding)][incident.finding.id] = incident.finding
+    changed, samples, forming, to_explain = {}, [], set(), {}
+    for more, opens_at, verdicts in bursts:
+        same_subject = known[_subject(more)]
+        before = max((each for each in same_subject.values() if _touches(each, more)), key=_size, default=None)
+        finding = _merged(before, more) if before else more
+        changed[finding.id] = same_subject[finding.id] = finding
+        samples += [(finding.id, verdict) for verdict in verdicts]
+        (forming.add if finding.sessions < opens_at else forming.discard)(finding.id)
+        has_doubled = finding.sessions.bit_length() > (finding.sessions - more.sessions).bit_length()
+        if verdicts and finding.id not in forming and (has_doubled or not finding.reason):
+            to_explain[finding.id] = verdicts[-1]  # the latest, whose windows have seen the most of it
+    for finding_id, reason in _reasons(to_explain, model):
+        changed[finding_id] = replace(changed[finding_id], reason=reason)
+    return Snapshots(list(changed.values()), samples, forming)
 
 
-def _encode(batch: Batch, behaviours: Ints, samples: Array) -> bytes:
-    places = batch.places.table
-    blocks = np.column_stack([places[:, ORIGIN], places[:, STAMP] // _STAMP_GRAIN, places[:, LINE] // BLOCK_LINES])
-    starts = np.diff(blocks, axis=0, prepend=-1).any(axis=1)
-    distinct, index = np.unique(blocks[starts], axis=0, return_inverse=True)
-    message = {
-        KEY: FORMAT,
-        "blocks": [f"{batch.places.origins[origin].stream} {stamp} {n}" for origin, stamp, n in distinct.tolist()],
-        "block_of": index.ravel()[np.cumsum(starts) - 1],
-        "lines": places[:, LINE] % BLOCK_LINES,
-        "times": np.rint(batch.times * 1000).astype(np.int64),
-        "behaviours": behaviours,
-        "sources": _addresses(batch, "source_ip"),
-        "targets": _addresses(batch, "destination_ip"),
-        "ports": batch.number("destination_port").astype(np.int64),
-        "samples": samples.tolist(),
-    }
-    return orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+def tally_of(counts: Mapping[str, int], *parts: Tally) -> Tally:
+    """Of addresses or ports. It takes in the ranges of the `parts` that were added up to give the counts."""
+    values = [*counts, *(end for part in parts for end in (part.lowest, part.highest))]
+    ordered = sorted(values, key=lambda value: value.zfill(5) if value.isdecimal() else address_key(value)) or [""]
+    distinct = max([len(counts), *(part.distinct for part in parts)])
+    return Tally(dict(Counter(counts).most_common(_KEPT_VALUES)), distinct, ordered[0], ordered[-1])
 
 
-def _addresses(batch: Batch, field: str) -> str:
-    """With a space between them. Whatever an address cannot hold becomes a question mark."""
-    starts, ends = batch.spans[:, batch.schema.index[field]].T
-    lengths = np.minimum(ends - starts, _LONGEST_ADDRESS) + 1
-    edges = np.cumsum(lengths)
-    text = _AS_ADDRESS[batch.text[np.arange(edges[-1]) + np.repeat(starts - edges + lengths, lengths)]]
-    text[edges - 1] = ord(" ")
-    return str(text[:-1].tobytes().decode())
-
-
-@dataclass(frozen=True)
-class Summary:
-    """One message, as the hub reads it."""
-
-    blocks: list[str]
-    block_of: Ints
-    lines: Ints
-    times: Floats
-    behaviours: Ints
-    sources: list[str]
-    targets: list[str]
-    ports: Ints
-    samples: list[str | None]
-
-    @classmethod
-    def from_message(cls, message: dict[str, Any]) -> Self:
-        """Raises `InputError`."""
-        check_format(message[KEY], FORMAT, "an incident summary")
-        try:
-            blocks, samples = list(map(str, message["blocks"])), list(message["samples"])
-            require(len(set(blocks)) == len(blocks), "a block is listed twice")
-            limits = {"block_of": len(blocks), "lines": BLOCK_LINES, "behaviours": len(_NAMES), "ports": 65536}
-            numbers = {name: np.array(message[name], np.int64) for name in (*limits, "times")}
-            for name, limit in (limits | {"times": 2 * 10**14}).items():
-                column = numbers[name]
-                require(column.shape == (len(samples),) and 0 <= column.min() <= column.max() < limit, f"bad {name}")
-            sources, targets = message["sources"].split(" "), message["targets"].split(" ")
-            require(len(sources) == len(targets) == len(samples), "bad addresses")
-            for verdict in map(orjson.loads, filter(None, samples)):
-                require(isinstance(verdict["id"], str) and isinstance(verdict["session"], dict), "a bad sample")
-        except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
-            raise InputError(f"not an incident summary: {error!r}") from None
-        times = numbers.pop("times") / 1000
-        return cls(blocks=blocks, times=times, sources=sources, targets=targets, samples=samples, **numbers)
-
-    def runs(self, wanted: Flags, allowed: Flags) -> Iterator[Run]:
-        """The `wanted` sessions, by behaviour, subject and whether they are allowed, and split at long pauses."""
-        if not wanted.any():
-            return
-        sources, targets = np.array(self.sources, object), np.array(self.targets, object)
-        subjects = np.where(_BY_TARGET[self.behaviours], targets, sources).tolist()
-        number_of = {subject: number for number, subject in enumerate(dict.fromkeys(subjects))}
-        groups = (np.array(list(map(number_of.get, subjects))) * len(_NAMES) + self.behaviours) * 2 + allowed
-        order = np.lexsort((self.times, groups))
-        order = order[wanted[order]]
-        ports = np.array(list(map(str, self.ports.tolist())), object)
-        columns = [column[order].tolist() for column in (sources, targets, ports, np.array(self.samples, object))]
-        for part in _parts((np.diff(groups[order]) != 0) | (np.diff(self.times[order]) > QUIET_SECONDS)):
-            first, last = order[part.start], order[part.stop - 1]
-            some_sources, some_targets, some_ports, samples = (column[part] for column in columns)
-            yield Run(
-                *(_NAMES[self.behaviours[first]], subjects[first], bool(allowed[first])),
-                *(float(self.times[first]), float(self.times[last])),
-                *(some_sources, some_targets, some_ports, list(filter(None, samples))),
+def _bursts(summary: SessionSummary, counted: Counted) -> Iterator[_Burst]:
+    new = counted.mark(summary.blocks, np.array(summary.block_of), np.array(summary.lines))
+    sources, targets, times = summary.sources.split(" "), summary.targets.split(" "), np.array(summary.times) / 1000
+    groups = defaultdict(list)
+    for row in np.flatnonzero(new)[np.argsort(times[new], kind="stable")].tolist():
+        grouping = FORMAT_1_GROUPINGS[summary.behaviours[row]] if summary.behaviours else SUSPICIOUS
+        groups[grouping, (targets if grouping.by_target else sources)[row]].append(row)
+    for (grouping, subject), group in groups.items():
+        for rows in map(list, np.split(group, np.flatnonzero(np.diff(times[group]) > QUIET_SECONDS) + 1)):
+            finding = Finding(
+                id=identity(summary.sensor, grouping.behaviour, subject, str(times[rows[0]])),
+                sensor=summary.sensor,
+                behaviour=grouping.behaviour,
+                subject=subject,
+                host=None if grouping.by_target else subject or None,
+                score=SCORES[grouping.severity],
+                severity=grouping.severity,
+                reason="",
+                first=float(times[rows[0]]),
+                last=float(times[rows[-1]]),
+                quiet_seconds=QUIET_SECONDS,
+                sessions=len(rows),
+                sources=tally_of(Counter(sources[row] for row in rows)),
+                destinations=tally_of(Counter(targets[row] for row in rows)),
+                ports=tally_of(Counter(str(summary.ports[row]) for row in rows)),
             )
+            yield _Burst(finding, grouping.opens_at, [verdict for row in rows if (verdict := summary.samples[row])])
+
+
+def _subject(finding: Finding) -> tuple[str, ...]:
+    return finding.sensor, finding.behaviour, finding.subject
+
+
+def _size(finding: Finding) -> int:
+    return finding.sessions
+
+
+def _touches(finding: Finding, more: Finding) -> bool:
+    return more.first <= finding.last + QUIET_SECONDS and more.last >= finding.first - QUIET_SECONDS
+
+
+def _merged(finding: Finding, more: Finding) -> Finding:
+    pairs = {name: (getattr(finding, name), getattr(more, name)) for name in ("sources", "destinations", "ports")}
+    tallies = {name: tally_of(Counter(old.top) + Counter(new.top), old, new) for name, (old, new) in pairs.items()}
+    first, last = min(finding.first, more.first), max(finding.last, more.last)
+    return replace(finding, first=first, last=last, sessions=finding.sessions + more.sessions, **tallies)
+
+
+def _reasons(verdicts: dict[str, str], model: Model) -> Sequence[tuple[str, str]]:
+    """From a verdict for each finding's id."""
+    if not verdicts:
+        return []
+    batch = batch_of(model.base.schema, [orjson.loads(verdict)["session"] for verdict in verdicts.values()])
+    ids, lines = list(verdicts), batch.places.table[:, LINE]  # a session that the model cannot read is left out
+    return [(ids[line - 1], each.reason) for line, each in zip(lines, explain(model, batch), strict=True)]

@@ -1,141 +1,155 @@
-"""Opening, updating and closing incidents. Time is passed in."""
+"""Opening, updating and closing incidents as their findings change. Time is passed in."""
 
-import logging
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from detector import metrics
-from detector.explanation import explain
 from detector.incidents.allowlist import Allowlist
+from detector.incidents.announcing import announce
 from detector.incidents.counted import Counted
-from detector.incidents.ecs import to_ecs
-from detector.incidents.incident import CLOSED, DISMISSED, FORMING, OPEN, SILENCED, Incident, Run
+from detector.incidents.incident import CLOSED, FORMING, OPEN, SILENCED, Answer, Incident
 from detector.incidents.outbox import Outbox
-from detector.incidents.store import IncidentStore, open_database
-from detector.incidents.summaries import Summary
+from detector.incidents.resemblance import resembles
+from detector.incidents.silencing import changed_by_allowlist, compare_with_dismissals
+from detector.incidents.store import IncidentStore
+from detector.incidents.summaries import snapshots_from
+from detector.incidents.tables import open_database
+from detector.incidents.upgrade import convert_format_1
+from detector.messages import FindingSamples, SessionSummary, SiteNotice, ToHub, WorkerReport
 from detector.models.model import Model
-from producers.core.places import identity
-from producers.records.parse import batch_of
-
-log = logging.getLogger(__name__)
-
-UPDATE_SECONDS = 300
-"""A growing incident is announced again after this long, or sooner if it doubles or becomes more severe."""
+from producers.core.notices import Finding, HostSummary
 
 _SWEEP_SECONDS = 1
 _PRUNE_SECONDS = 30
 
 
 class Incidents:
-    """Safe to call from any thread. A change and the event that announces it reach the disk together.
-
-    >>> incidents.store.page(Filter(status="open"), "severity", offset=0, limit=50)  # doctest: +SKIP
-    >>> incidents.store.get(incident_id).verdicts  # doctest: +SKIP
-    >>> incidents.allowlist.add(Entry.parse({"network": "192.0.2.7", "port": 443}))  # doctest: +SKIP
-    """
+    """Safe to call from any thread. A change and the event that announces it reach the disk together."""
 
     def __init__(self, folder: Path, allowlist: Path | None = None) -> None:
         self.database = open_database(folder)
         self.store, self.outbox = IncidentStore(self.database), Outbox(self.database)
         self.allowlist = Allowlist(self.database, allowlist)
-        self.flow_time = 0.0
-        """How far the workers have got, in the flows' own time."""
         self._counted = Counted(self.database)
+        self._sensor_times: dict[str, float] = {}
         self._swept_at = self._pruned_at = 0.0
+        convert_format_1(self.database, self.store)
+        self.apply_allowlist(time.time())
 
-    def receive(self, summaries: Sequence[Summary], model: Model, now: float) -> None:
-        """Count each session that is new. The `model` gives the reasons."""
+    def receive(self, messages: Sequence[ToHub], model: Model, now: float) -> None:
+        """Take what concerns incidents from workers' messages. Hearing one again, or late, changes nothing."""
+        notices = [each.notice for each in messages if isinstance(each, SiteNotice)]
+        samples = [sample for each in messages if isinstance(each, FindingSamples) for sample in each.samples]
+        summaries = [each for each in messages if isinstance(each, SessionSummary)]
         with self.database.transaction():
-            runs = [run for summary in summaries for run in self._new_runs(summary, now)]
-            known: dict[tuple[str, str, bool], list[Incident]] = defaultdict(list)
-            for incident in self.store.near(runs):
-                known[incident.behaviour, incident.subject, incident.allowed].append(incident)
-            changed = {}
-            for run in runs:
-                incident = _incident_for(run, known[run.behaviour, run.subject, run.allowed])
-                incident.add(run, now)
-                changed[incident.id] = incident
-            news = [(incident, action) for incident in changed.values() if (action := _advance(incident, now))]
-            _give_reasons([incident for incident, _ in news], model)
-            self._announce([(incident, action) for incident, action in news if action != SILENCED], now)
-            self.store.save(changed.values())
+            if notices or samples or summaries:
+                self.store.hosts.add_summaries([each for each in notices if isinstance(each, HostSummary)], now)
+                own = snapshots_from(summaries, self._counted, self.store, model)
+                findings = [each for each in notices if isinstance(each, Finding)]
+                self._update(findings + own.findings, samples + own.samples, own.forming, now)
+            for report in (each for each in messages if isinstance(each, WorkerReport)):
+                self._sensor_times |= report.sensor_times
+
+    def answer(self, incident_id: str, answer: Answer | None, labelled: list[str], now: float) -> Incident:
+        """Record an answer, or with None that there is none. Raises `UnknownIncidentError`."""
+        with self.database.transaction():
+            incident = self.store.get(incident_id)
+            incident.answer, incident.labelled = answer, labelled
+            incident.answered_finding = incident.finding if answer else None
+            compare_with_dismissals([incident], self.store)
+            self._reconsider([incident], now)
+            same_subject = self.store.of_subjects([incident.finding], (OPEN, CLOSED, SILENCED))
+            others = [each for each in same_subject if each.id != incident.id]
+            compare_with_dismissals(others, self.store)
+            self._reconsider(others, now)
+        return incident
+
+    def apply_allowlist(self, now: float) -> None:
+        """Silence the stored incidents that new entries cover, and bring back those of removed entries."""
+        with self.database.transaction():
+            for incidents in changed_by_allowlist(self.allowlist, self.store, self.database, now):
+                self._reconsider(incidents, now)
 
     def tick(self, now: float) -> None:
         if now - self._swept_at >= _SWEEP_SECONDS:
             self._swept_at = now
             self.allowlist.reload()
-            self._close_quiet(self.flow_time, now, now)
-            metrics.OPEN_INCIDENTS.set(self.store.count(OPEN))
+            self.apply_allowlist(now)
+            self._close_quiet(now, now)
         if now - self._pruned_at >= _PRUNE_SECONDS:
             self._pruned_at = now
-            self.store.prune()
+            self.store.prune(now)
             self._counted.prune()
             self.outbox.drop_delivered()
 
     def finish(self, now: float) -> None:
         """The input has ended, so close them all. More input may open one again."""
-        self._close_quiet(math.inf, math.inf, now)
-
-    def dismiss(self, incident_id: str, now: float) -> None:
-        """It goes on counting, and is never announced again. Raises `UnknownIncidentError`."""
-        with self.database.transaction():
-            incident = self.store.get(incident_id)
-            announced, incident.status = incident.status in (OPEN, CLOSED), DISMISSED
-            self._announce([(incident, DISMISSED)] if announced else [], now)
-            self.store.save([incident])
+        self._close_quiet(math.inf, now)
 
     def close(self) -> None:
         self.database.close()
 
-    def _new_runs(self, summary: Summary, now: float) -> list[Run]:
-        new = self._counted.mark(summary.blocks, summary.block_of, summary.lines)
-        allowed = self.allowlist.matches(summary.sources, summary.targets, summary.ports, now)
-        metrics.SILENCED.inc(int((new & allowed).sum()))
-        return list(summary.runs(new, allowed))
+    def _update(self, findings: list[Finding], samples: list[tuple[str, str]], forming: set[str], now: float) -> None:
+        current = self.store.of_findings({each.id for each in findings} | {finding_id for finding_id, _ in samples})
+        changed: dict[str, Incident] = {}
+        for finding in findings:
+            incident = current.get(finding.id)
+            if incident and _progress(finding) <= _progress(incident.finding):
+                continue
+            grown_by = finding.sessions - (incident.finding.sessions if incident else 0)
+            if not incident:
+                incident = Incident(id=finding.id, finding=finding)
+            elif incident.dismissed and not resembles(finding, incident.answered_finding or finding):
+                incident = Incident(id=f"{finding.id}-{incident.part + 1}", finding=finding, part=incident.part + 1)
+            incident.finding, incident.heard_at = finding, now
+            incident.ended = incident.ended and self._is_quiet(incident, now)
+            incident.entry_id = self.allowlist.covering(finding, now)
+            metrics.SILENCED.inc(grown_by if incident.entry_id else 0)
+            current[finding.id] = changed[incident.id] = incident
+        self.store.samples.add(_by_incident(samples, current), now)
+        formed = [each for each in changed.values() if each.finding.id not in forming or each.status != FORMING]
+        compare_with_dismissals([each for each in formed if each.status in (FORMING, SILENCED)], self.store)
+        announce(formed, self.store.samples, self.outbox, now)
+        self.store.save(changed.values())
 
-    def _close_quiet(self, flow_time: float, clock: float, now: float) -> None:
+    def _reconsider(self, incidents: Collection[Incident], now: float) -> None:
+        """Save incidents whose answer or silencing has changed. One that comes back may have ended meanwhile."""
+        for incident in incidents:
+            incident.ended = incident.ended or (incident.status != OPEN and self._is_quiet(incident, now))
+        announce([each for each in incidents if each.status != FORMING], self.store.samples, self.outbox, now)
+        self.store.save(incidents)
+
+    def _is_quiet(self, incident: Incident, now: float) -> bool:
+        finding = incident.finding
+        pause = max(self._sensor_times.get(finding.sensor, 0) - finding.last, now - incident.heard_at)
+        return pause > finding.quiet_seconds
+
+    def _close_quiet(self, clock: float, now: float) -> None:
         with self.database.transaction():
-            while quiet := self.store.quiet(flow_time, clock):
+            while quiet := self.store.quiet(self._sensor_times, clock):
                 for incident in quiet:
-                    incident.status = CLOSED
-                self._announce([(incident, CLOSED) for incident in quiet], now)
-                self.store.save(quiet)
-
-    def _announce(self, news: list[tuple[Incident, str]], now: float) -> None:
-        for incident, action in news:
-            incident.revision += 1
-            incident.announced_at, incident.announced_sessions = now, incident.sessions
-            metrics.INCIDENTS.labels(action).inc()
-            log.debug("incident %s %s: %s", incident.id, action, incident.title)
-        if news:
-            self.outbox.add([to_ecs(incident, action, now) for incident, action in news])
+                    incident.ended = True
+                self._reconsider(quiet, now)
+            counts = self.store.open_by_sensor()
+            metrics.OPEN_INCIDENTS.set(sum(counts.values()))
+            metrics.SENSOR_OPEN_INCIDENTS.clear()
+            for sensor in self._sensor_times | counts:
+                metrics.SENSOR_OPEN_INCIDENTS.labels(sensor).set(counts.get(sensor, 0))
+            for sensor, reached in self._sensor_times.items():
+                metrics.SENSOR_TIME.labels(sensor).set(reached)
 
 
-def _incident_for(run: Run, known: list[Incident]) -> Incident:
-    """The largest that the run reaches, even if it is closed, since rows come late. Or else a new one."""
-    if reached := [incident for incident in known if incident.reaches(run.first, run.last)]:
-        return max(reached, key=lambda incident: incident.sessions)
-    name = identity(run.behaviour, run.subject, str(run.allowed), str(run.first))
-    known.append(Incident(name, run.behaviour, run.subject, run.allowed, run.first, run.last))
-    return known[-1]
+def _progress(finding: Finding) -> tuple[float, ...]:
+    """Greater for a later snapshot."""
+    return finding.sessions, finding.last, finding.score, len(finding.alerts), bool(finding.name)
 
 
-def _advance(incident: Incident, now: float) -> str | None:
-    """Bring the status of an incident that has grown up to date. Returns what there is to say of it, if anything."""
-    if incident.status == FORMING and incident.sessions >= incident.kind.opens_at:
-        incident.status = SILENCED if incident.allowed else OPEN
-        return SILENCED if incident.allowed else "opened"
-    if incident.status == CLOSED or (incident.status == OPEN and incident.has_news(now - UPDATE_SECONDS)):
-        incident.status = OPEN
-        return "updated"
-    return None
-
-
-def _give_reasons(incidents: list[Incident], model: Model) -> None:
-    """From each one's latest sample, whose windows have seen the most of it."""
-    if sampled := [incident for incident in incidents if incident.samples]:
-        batch = batch_of(model.base.schema, [incident.verdicts[-1]["session"] for incident in sampled])
-        for row, explanation in enumerate(explain(model, batch)):
-            sampled[batch.places.describe(row)["line"] - 1].reason = explanation.reason
+def _by_incident(samples: list[tuple[str, str]], current: dict[str, Incident]) -> Iterable[tuple[str, str]]:
+    """An answered incident takes no more samples, so that it goes on showing those that the answer was about."""
+    for finding_id, verdict in samples:
+        if not (incident := current.get(finding_id)):
+            yield finding_id, verdict
+        elif not incident.answer:
+            yield incident.id, verdict

@@ -1,23 +1,23 @@
 """Scoring a batch and saying what came of it. It knows nothing of Kafka, files or HTTP."""
 
+from functools import partial
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from detector import metrics
-from detector.incidents.summaries import summarise
+from detector.incidents.reporting import SensorTimes, report_sessions
 from detector.learning.budget import Budget
 from detector.learning.policy import LearningPolicy
 from detector.learning.sampler import REASONS, Sampler
-from detector.messages import WorkerReport, encode
-from detector.models.model import MALICIOUS, VERDICTS, Model, Scores
+from detector.messages import SiteNotice, WorkerReport, encode
+from detector.models.model import VERDICTS, Model, Scores
 from detector.stream import baseline
 from detector.stream.ports import Sink
 from detector.stream.statistics import Statistics
 from detector.stream.verdicts import write_verdicts
 from detector.training.baseline_notes import is_provisional
-from producers.arrays import Ints
 from producers.core.batch import Batch
 from producers.core.schemas.flow import FLOW
 
@@ -34,7 +34,7 @@ class Worker:
         self._sampler = Sampler(policy.seed + self.statistics.moments.count)
         self._budget = Budget(policy, now)
         self._requests = [metrics.LABEL_REQUESTS.labels(reason) for reason in REASONS]
-        self._flow_time: float | None = None
+        self._sensor_times = SensorTimes()
         self._seen_for_baseline = 0
         self.model = model
         self.serve(model)
@@ -54,6 +54,8 @@ class Worker:
         if batch.rejected:
             self._sink.write("rejected", b"".join([rejection.to_json() + b"\n" for rejection in batch.rejected]))
             self.statistics.observe_rejections(len(batch.rejected))
+        for notice in batch.notices:
+            self._sink.write("reports", encode(SiteNotice(notice=notice)))
         if not len(batch):
             return None
         with _SCORING.time():
@@ -66,7 +68,7 @@ class Worker:
                     self._sink.write(verdict, write_verdicts(batch, scores, rows, self.model.name, self._slim))
         if batch.schema is FLOW:
             with _SUMMARISING.time():
-                self._summarise(batch, scores, routes[MALICIOUS])
+                self._summarise(batch, scores)
         if self._policy.enabled:
             with _SAMPLING.time():
                 self._request_labels(batch, scores, self._budget.per_session(batch, now, share_of_traffic))
@@ -76,15 +78,15 @@ class Worker:
     def report(self, **source: Any) -> dict[str, Any]:
         """Tell the hub our statistics. Returns what to save for a restart."""
         report = self.statistics.report()
-        progress = {"model": self.model.name, "flow_time": self._flow_time}
+        progress = {"model": self.model.name, "sensor_times": self._sensor_times.take()}
         self._sink.write("reports", encode(msgspec.convert(report | progress | source, WorkerReport)))
         return report
 
-    def _summarise(self, batch: Batch, scores: Scores, malicious: Ints) -> None:
-        self._flow_time = float(np.sort(batch.times)[len(batch) // 2])  # the median, since rows come out of order
-        if len(malicious):
-            for line in summarise(batch, malicious, lambda rows: write_verdicts(batch, scores, rows, self.model.name)):
-                self._sink.write("reports", line)
+    def _summarise(self, batch: Batch, scores: Scores) -> None:
+        self._sensor_times.observe(batch)
+        write = partial(write_verdicts, batch, scores, model=self.model.name)
+        for message in report_sessions(batch, scores, self.model, write):
+            self._sink.write("reports", encode(message))
         if self._policy.enabled and self.model.notes.get(baseline.REBUILT_BY_HUB):
             for sample in baseline.offer(batch, self._seen_for_baseline):
                 self._sink.write("reports", encode(sample))

@@ -53,6 +53,8 @@ class Finding(Struct, frozen=True, kw_only=True, tag="finding"):
     """A pause of this long in the sensor's time ends it."""
     sessions: int
     """Connections, or queries for a finding in DNS. Of two snapshots, the one with more is the later."""
+    volume: int = 0
+    """Bytes, for a behaviour that is measured in them."""
     sources: Tally = Tally()
     destinations: Tally = Tally()
     ports: Tally = Tally()

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -26,6 +28,21 @@ def test_contributions_add_up_to_the_score_less_a_benign_one(model):
     batch = batch_of(KYOTO, kyoto_sessions(40, seed=3))
     totals = [sum(driver.contribution for driver in each.drivers) for each in explain(model, batch, top=99)]
     assert np.abs(totals - model.score(batch).final).max() < 0.12
+
+
+def test_a_reason_never_cites_a_value_in_its_normal_range(model):
+    pushing, cited = [], []
+    for each in explain(model, batch_of(KYOTO, kyoto_sessions(200, seed=5)), top=99):
+        pushing += [driver for driver in each.drivers if driver.contribution > 0]
+        cited += [driver for driver in each.drivers if f"{driver.meaning}: {driver.value} (" in each.reason.lower()]
+
+    def is_normal(driver):
+        if " to " not in driver.normal:
+            return driver.value in driver.normal.split(" or ")
+        value, low, high = (float(re.sub("[,%]", "", each)) for each in (driver.value, *driver.normal.split(" to ")))
+        return low <= value <= high
+
+    assert cited and any(map(is_normal, pushing)) and not any(map(is_normal, cited))
 
 
 def test_an_explanation_does_not_depend_on_the_batch(model):

@@ -1,21 +1,24 @@
-"""Incidents, saying that one is not an attack, and the allowlist."""
+"""Incidents, and a person's answers to them."""
 
 import time
-from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends
 
 from detector.console.api.review import Limit, Offset
 from detector.console.api.sessions import Explained, Outline, explained, outline
 from detector.console.backend import Backend
-from detector.incidents.allowlist import Allowlist, Entry
-from detector.incidents.behaviours import BEHAVIOURS
-from detector.incidents.incident import SEVERITIES, STATUSES, Incident
+from detector.incidents.answers import give_answer
+from detector.incidents.entry import Entry
+from detector.incidents.incident import SILENCED, STATUSES, Answer, Incident, only_value
 from detector.incidents.store import Filter, IncidentStore, UnknownIncidentError
+from detector.incidents.tracker import Incidents
+from producers.core.notices import SEVERITIES
 
 _TOP = 5
-_NO_INCIDENTS = "only Zeek and Suricata sessions make incidents"
+_NO_INCIDENTS = "only flows, such as those of Zeek and Suricata, make incidents"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,18 @@ class Headline:
     last: float
     """The flows' own times, in epoch seconds."""
     reason: str
+    sensor: str
+    host: str | None
+    """The address that it counts against."""
+    source: str | None
+    target: str | None
+    """Each is null unless there is exactly one."""
+    score: float
+    technique: str | None
+    """Its id in MITRE ATT&CK."""
+    name: str | None
+    """The domain name that led to the target."""
+    answer: Answer | None
 
 
 @dataclass(frozen=True)
@@ -42,100 +57,127 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Silencer:
+    entry_id: str | None
+    """The allowlist entry that covers it."""
+    incident_id: str | None
+    """The dismissed incident that it repeats."""
+
+
+@dataclass(frozen=True)
 class Detail:
     incident: Headline
     top: dict[str, list[tuple[str, int]]]
     """The commonest sources, targets and ports, with their sessions."""
+    distinct: dict[str, int]
+    """How many sources, targets and ports there are, at least."""
+    timeline: list[tuple[float, int]]
+    """Times, each with the sessions that began from then until the next."""
+    latest_times: list[float]
+    """When its last sessions began."""
+    alerts: list[str]
+    """The signatures of the sensor's own alerts about these hosts."""
     samples: list[Outline]
     latest: Explained | None
+    teaches: int
+    """The most samples that an answer would label."""
     allow: Entry
-    """The allowlist entry that would silence it."""
+    """The narrowest allowlist entry that would silence it."""
+    silenced_by: Silencer | None
+    earlier: str | None
+    """The id of a dismissed incident of the same subject, which this one goes clearly beyond."""
 
 
 @dataclass(frozen=True)
-class Listed(Entry):
-    entry_id: str = ""
-    from_file: bool = False
-    in_force: bool = True
+class Answered:
+    labelled: int
+    """How many samples the answer has labelled."""
+    unlabelled: int
+    """How many labels of the answer before it were taken back."""
+    incident: Headline
 
 
-@dataclass(frozen=True)
-class Allowed:
-    entries: list[Listed]
-    fault: str | None
-    """Why the allowlist's file cannot be read, while it cannot."""
+def headline(incident: Incident) -> Headline:
+    finding = incident.finding
+    own = {name: getattr(incident, name) for name in ("id", "title", "status", "answer")}
+    own |= {"source": only_value(finding.sources) or None, "target": only_value(finding.destinations) or None}
+    return Headline(**own, **{name: getattr(finding, name) for name in Headline.__annotations__.keys() - own.keys()})
 
 
-def _headline(incident: Incident) -> Headline:
-    return Headline(**{name: getattr(incident, name) for name in Headline.__annotations__})
+def store_of(backend: Backend) -> IncidentStore:
+    """For reading, through the console's own connection."""
+    if not backend.incidents:
+        raise UnknownIncidentError(_NO_INCIDENTS)
+    return backend.incidents
 
 
-def _entry_for(incident: Incident) -> Entry:
-    """As narrow as will cover it."""
-    port, *others = incident.ports or [""]
-    source, target = (next(iter(each)) if len(each) == 1 else None for each in (incident.sources, incident.targets))
-    return Entry(source, target, None if others or not port.isdecimal() else int(port), note=incident.title)
+def incidents_of(backend: Backend) -> Incidents:
+    """For changes."""
+    if not backend.hub.incidents:
+        raise UnknownIncidentError(_NO_INCIDENTS)
+    return backend.hub.incidents
 
 
 def router(backend: Backend) -> APIRouter:
-    api, hub = APIRouter(tags=["incidents"]), backend.hub
+    api = APIRouter(tags=["incidents"])
 
-    def store() -> IncidentStore:
-        if not backend.incidents:
-            raise UnknownIncidentError(_NO_INCIDENTS)
-        return backend.incidents
-
-    def allowlist() -> Allowlist:
-        if not hub.incidents:
-            raise UnknownIncidentError(_NO_INCIDENTS)
-        return hub.incidents.allowlist
+    def give(incident_id: str, answer: Answer | None) -> Answered:
+        with backend.hub.learner() as learner:
+            outcome = give_answer(incidents_of(backend), learner, incident_id, answer, time.time())
+        return Answered(outcome.labelled, outcome.unlabelled, headline(outcome.incident))
 
     @api.get("/incidents")
     def list_incidents(
         wanted: Annotated[Filter, Depends()], order: str = "severity", offset: Offset = 0, limit: Limit = 50
     ) -> Listing:
-        """In order of `severity` or `latest`. A severity takes in those above it, and an address may be a prefix."""
-        page = store().page(wanted, order, offset, limit)
-        choices = {"status": list(STATUSES), "severity": list(SEVERITIES), "behaviour": list(BEHAVIOURS)}
-        return Listing(list(map(_headline, page.incidents)), page.total, choices)
+        """In order of `severity` or `latest`. A severity takes in those above it, and an address may be a network."""
+        store = store_of(backend)
+        page = store.page(wanted, order, offset, limit)
+        choices = {"status": list(STATUSES), "severity": list(map(str, SEVERITIES))}
+        choices |= {column: store.values_of(column) for column in ("behaviour", "sensor")}
+        return Listing(list(map(headline, page.incidents)), page.total, choices)
 
     @api.get("/incidents/{incident_id}")
     def read_incident(incident_id: str) -> Detail:
         """With a few of its sessions, and the reasons for the score of the latest."""
-        incident = store().get(incident_id)
-        top = {name: getattr(incident, name).most_common(_TOP) for name in ("sources", "targets", "ports")}
-        samples = incident.verdicts
-        latest = explained(samples[-1], hub.serving) if samples else None
-        return Detail(_headline(incident), top, list(map(outline, samples)), latest, _entry_for(incident))
+        store = store_of(backend)
+        incident, samples = store.get(incident_id), store.samples.of(incident_id)
+        finding = incident.finding
+        tallies = {"sources": finding.sources, "targets": finding.destinations, "ports": finding.ports}
+        silencer = Silencer(incident.entry_id, incident.look_alike_of if incident.entry_id is None else None)
+        return Detail(
+            incident=headline(incident),
+            top={name: list(islice(tally.top.items(), _TOP)) for name, tally in tallies.items()},
+            distinct={name: tally.distinct for name, tally in tallies.items()},
+            timeline=list(finding.timeline),
+            latest_times=list(finding.latest),
+            alerts=list(finding.alerts),
+            samples=list(map(outline, samples)),
+            latest=explained(samples[-1], backend.hub.serving) if samples else None,
+            teaches=len(samples),
+            allow=Entry.offered_for(incident),
+            silenced_by=silencer if incident.status == SILENCED else None,
+            earlier=incident.earlier,
+        )
+
+    @api.post("/incidents/{incident_id}/answer")
+    def answer_incident(incident_id: str, answer: Annotated[Answer, Body(embed=True)]) -> Answered:
+        """`attack` labels its samples malicious. `false-alarm` dismisses it and labels them benign. `expected`
+        dismisses it and teaches nothing. It replaces an earlier answer, and the same answer again changes nothing."""
+        return give(incident_id, answer)
+
+    @api.delete("/incidents/{incident_id}/answer")
+    def reverse_answer(incident_id: str) -> Answered:
+        """Take back the answer and its labels. Look-alikes that it kept quiet come back too."""
+        return give(incident_id, None)
 
     @api.post("/incidents/{incident_id}/not-an-attack")
     def not_an_attack(incident_id: str) -> dict[str, int]:
-        """Dismiss it, and label its samples benign."""
-        return {"labelled": hub.not_an_attack(incident_id, time.time())}
+        """The answer `false-alarm`: dismiss it, and label its samples benign."""
+        return {"labelled": give(incident_id, "false-alarm").labelled}
 
-    @api.get("/allowlist")
-    def read_allowlist() -> Allowed:
-        """The entries of the file, then those added here."""
-        held, now = allowlist(), time.time()
-        entries = [
-            Listed(**asdict(entry), entry_id=entry.id, from_file=from_file, in_force=not entry.expired(now))
-            for from_file, group in ((True, held.from_file), (False, held.added))
-            for entry in group
-        ]
-        return Allowed(entries, held.fault)
+    from detector.console.api import allowlist, hosts
 
-    @api.post("/allowlist")
-    def allow(
-        entry: Annotated[dict[str, Any], Body(examples=[{"network": "192.0.2.7", "port": 443, "note": "backups"}])],
-    ) -> dict[str, str]:
-        """Raise no alert for sessions that match all of `network`, `target` and `port`, until `expires`."""
-        allowlist().add(parsed := Entry.parse(entry))
-        return {"entry_id": parsed.id}
-
-    @api.delete("/allowlist/{entry_id}")
-    def disallow(entry_id: str) -> dict[str, str]:
-        """An entry of the file is removed there."""
-        allowlist().remove(entry_id)
-        return {"entry_id": entry_id}
-
+    api.include_router(allowlist.router(backend))
+    api.include_router(hosts.router(backend))
     return api

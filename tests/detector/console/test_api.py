@@ -112,7 +112,7 @@ def test_only_a_clear_gap_in_the_audit_says_that_learning_helps_or_hurts(serving
 def test_not_an_attack_dismisses_labels_and_offers_an_entry_that_silences_the_next(sensor):
     sensor.score([*scan(60), *scan(30, "203.0.113.99")])
     assert sensor.get("/incidents")["total"] == sensor.get("/overview")["open_incidents"] == 2
-    (incident,) = sensor.get("/incidents?address=203.0.113.7&behaviour=scan")["incidents"]
+    (incident,) = sensor.get("/incidents?address=203.0.113.7")["incidents"]
     detail = sensor.get(path := f"/incidents/{incident['id']}")
     assert detail["top"]["sources"] == [["203.0.113.7", 60]]
     assert sensor.post(f"{path}/not-an-attack") == {"labelled": len(detail["samples"])}

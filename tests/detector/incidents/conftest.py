@@ -2,6 +2,7 @@ import orjson
 import pytest
 
 from detector.hub.hub import Hub
+from detector.incidents.answers import give_answer
 from detector.incidents.store import Filter
 from detector.incidents.tracker import Incidents
 from detector.learning.policy import LearningPolicy
@@ -47,6 +48,22 @@ class Site:
 
     def listed(self, **wanted):
         return self.incidents.store.page(Filter(**wanted)).incidents
+
+    def answer(self, incident_id, answer, now=NOW):
+        with self.hub.learner() as learner:
+            return give_answer(self.incidents, learner, incident_id, answer, now)
+
+    def labels(self):
+        with self.hub.learner() as learner:
+            return list(learner.labels.window(1000).labels)
+
+    def story(self):
+        return [(each["event"]["action"], each["detector"]["sessions"]) for each in self.events()]
+
+    def statuses(self, **wanted):
+        """Oldest first."""
+        listed = sorted(self.listed(**wanted), key=lambda each: (each.finding.first, each.part))
+        return [each.status for each in listed]
 
     def events(self):
         return list(map(orjson.loads, self.incidents.outbox.after(0, 10_000)[0]))

@@ -1,147 +1,157 @@
-from collections import Counter
+"""From findings to incidents, through a real worker and a real hub."""
 
 import numpy as np
 import orjson
 import pytest
 
-from detector.incidents import store
-from detector.incidents.incident import KEPT_VALUES, QUIET_SECONDS
-from detector.incidents.store import Filter, UnknownIncidentError
+from detector import metrics
+from detector.incidents import hosts, store
+from detector.incidents.store import Filter
+from producers.core.notices import HostSummary, host_score
 from producers.errors import InputError
-from tests.detector.incidents.flows import NOW, START, attack, batch, ordinary, scan
+from tests.detector.incidents.flows import NOW, START, batch, finding_of, found, ordinary, scan
+
+HOUR = 3600
 
 
-def story(site):
-    return [(each["event"]["action"], each["detector"]["sessions"]) for each in site.events()]
-
-
-def test_a_scan_is_one_incident_in_the_flows_own_time(site):
-    site.feed(batch(ordinary(50), scan(90)))
-    (incident,) = site.listed()
-    assert incident.title == "Scan from 203.0.113.7 to 10.0.0.1 on 30 ports"
-    assert (incident.first, incident.last, incident.sessions, incident.ports["7"]) == (START, START + 89, 90, 3)
-    assert incident.reason.startswith("Bytes sent: 40 (normally 5")
-    (event,) = site.events()
+def test_a_finding_is_an_incident_with_its_id_and_a_few_of_its_sessions(site):
+    sessions = found(scan(90), name="example.org", technique="T1595.001")
+    site.feed(sessions)
+    (incident,), (event,) = site.listed(), site.events()
+    assert (incident.id, incident.finding) == (sessions.notices[0].id, sessions.notices[0])
+    assert event["message"] == "Scan from 203.0.113.7 to example.org (10.0.0.1) on 30 ports"
     assert (event["event"]["id"], event["event"]["start"]) == (incident.id, "2020-09-13T12:26:40.000Z")
-    assert (event["source"]["ip"], event["destination"]["ip"]) == ("203.0.113.7", "10.0.0.1")
-    assert event["detector"]["samples"][0] == {"id": "sensor-51", "uid": "C0"}
+    assert (event["event"]["reason"], event["event"]["risk_score"]) == ("Most were refused.", 50)
+    assert event["related"] == {"ip": ["203.0.113.7", "10.0.0.1"], "hosts": ["example.org"]}
+    assert (event["observer"]["name"], event["destination"]["domain"]) == ("east", "example.org")
+    assert event["threat"]["technique"] == {"id": ["T1595"], "subtechnique": {"id": ["T1595.001"]}}
+    assert [each["uid"] for each in event["detector"]["samples"]] == ["C0", "C45", "C89"]
 
 
-@pytest.mark.parametrize(
-    ("behaviour", "fields"),
-    [
-        ("flood", {"repeats": 20, "count": 300}),
-        ("brute force", {"repeats": 20, "destination_port": 22, "destination_packets": 12, "dst_host_count": 50}),
-        ("slow brute force", {"repeats": 20, "destination_port": 22, "destination_packets": 12}),
-        ("beacon", {"repeats": 20, "regularity": 0.95, "repeat_interval": 60, "destination_packets": 5}),
-        ("steady retries", {"repeats": 20, "regularity": 0.95, "repeat_interval": 60}),
-        ("suspicious traffic", {"source_count": 50}),
-        ("scattered probes", {"source_ip": lambda n: f"198.51.100.{n}"}),
-    ],
-)
-def test_behaviours(site, behaviour, fields):
-    site.feed(batch(attack(120, **fields)))
-    assert [(each.behaviour, each.sessions) for each in site.listed()] == [(behaviour, 120)]
-
-
-def test_a_spoofed_flood_is_one_bounded_incident_sent_in_messages_that_kafka_takes(site):
-    flood = batch(attack(30_000, source_ip=lambda n: f"2001:db8::{n:x}", dst_host_srv_count=100))
-    assert max(map(len, site.reports(flood))) < 600_000
-    site.feed(flood)
-    (incident,) = site.listed()
-    assert incident.title == "Distributed flood from 100 or more sources to 10.0.0.1 on port 443"
-    assert (incident.sessions, incident.severity) == (30_000, "critical")
-    assert len(incident.sources) <= 2 * KEPT_VALUES and len(incident.samples) == 5
-
-
-def test_it_opens_updates_closes_and_takes_late_rows_under_one_id(site):
-    sessions = batch(scan(100), ordinary(1, START + 2 * QUIET_SECONDS))
-    for first, last in ((0, 10), (10, 25), (25, 30), (30, 60), (100, 101)):
-        site.feed(sessions.take(slice(first, last)))
-    site.hub.tick(NOW + 10)
-    site.feed(sessions.take(slice(60, 100)), NOW + 20)
-    site.hub.tick(NOW + 30)
-    assert story(site) == [("opened", 25), ("updated", 60), ("closed", 60), ("updated", 100)]
-    site.hub.tick(NOW + 30 + QUIET_SECONDS)  # the feed has gone silent
-    assert story(site)[4:] == [("closed", 100)]
-    assert len({each["event"]["id"] for each in site.events()}) == 1
-    assert [each["event"]["sequence"] for each in site.events()] == [1, 2, 3, 4, 5]
-
-
-def test_a_long_pause_makes_another_incident(site):
-    site.feed(batch(scan(30), scan(40, start=START + 2 * QUIET_SECONDS)))
-    assert [(each.sessions, bool(each.reason)) for each in site.listed()] == [(40, True), (30, True)]
+def test_what_the_hub_hears_does_not_grow_with_a_findings_sessions(site):
+    small, large = (sum(map(len, site.reports(found(scan(count))))) for count in (100, 10_000))
+    assert large < 1.1 * small
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_counts_are_exact_however_sessions_are_batched_repeated_or_shared_out(site, seed):
-    sessions, random = batch(scan(300), ordinary(100), scan(200, "203.0.113.8")), np.random.default_rng(seed)
-    for _ in range(4):
-        site.feed(sessions.take(random.integers(len(sessions), size=150)))
+def test_snapshots_and_samples_may_come_in_any_order_and_any_number_of_times(site, seed):
+    lines = [line for count in (20, 50, 300) for line in site.reports(found(scan(count)))]
+    for line in np.random.default_rng(seed).permutation(np.array(lines * 2, object)):
+        site.hub.receive("reports", [line], NOW)
+    (incident,), before = site.listed(), site.events()
+    assert incident.finding == finding_of(scan(300))
+    uids = [each["session"]["uid"] for each in site.incidents.store.samples.of(incident.id)]
+    assert uids == ["C0", "C25", "C49", "C150", "C299"]
     site.close()
     site.open()
-    for rows in np.array_split(random.permutation(len(sessions)), 5):
-        site.feed(sessions.take(rows))
-    assert [(each.subject, each.sessions) for each in site.listed()] == [("203.0.113.7", 300), ("203.0.113.8", 200)]
-    assert site.listed()[0].ports == Counter(dict.fromkeys(map(str, range(1, 31)), 10))
-    before = site.events()
-    site.feed(sessions)
+    site.hub.receive("reports", lines, NOW)
     assert site.events() == before
 
 
-def test_the_same_lines_of_another_source_are_other_sessions(site):
-    site.feed(batch(scan(30), source="east"))
-    site.feed(batch(scan(30), source="west"))
-    assert site.listed()[0].sessions == 60
+def test_it_opens_updates_closes_and_takes_late_rows_under_one_id(site):
+    for count, severity in ((25, "medium"), (30, "medium"), (60, "medium"), (61, "high")):
+        site.feed(found(scan(count), severity=severity))
+    site.feed(batch(ordinary(60, START + 2 * HOUR)))
+    site.hub.tick(NOW + 10)
+    assert site.story() == [("opened", 25), ("updated", 60), ("updated", 61), ("closed", 61)]
+    site.feed(found(scan(200)), NOW + 20)
+    assert site.statuses() == ["closed"]
+    site.feed(found(scan(200) + scan(1, start=START + 2 * HOUR)), NOW + 20)
+    site.hub.tick(NOW + 30)
+    site.hub.tick(NOW + 30 + HOUR)  # the feed has gone silent
+    assert site.story()[4:] == [("updated", 200), ("updated", 201), ("closed", 201)]
+    assert [(each["event"]["id"], each["event"]["sequence"]) for each in site.events()] == [
+        (site.listed()[0].id, number) for number in range(1, 8)
+    ]
 
 
-@pytest.mark.parametrize("address", ['a "b"\n<c>é' * 50, None])
-def test_any_text_in_an_address_stays_harmless(site, address):
-    site.feed(batch(scan(30, address)))
-    (event,) = site.events()
-    assert "ip" not in event["source"] and len(event["message"]) < 100 and not set('"\n<') & set(event["message"])
+def test_each_sensor_has_its_own_hosts_and_time_and_each_finding_its_own_pause(site):
+    for sensor in ("east", "west"):
+        site.feed(found(scan(60), sensor=sensor))
+    site.feed(found(scan(60), behaviour="beacon", quiet_seconds=6 * HOUR))
+    site.feed(batch(ordinary(60, START + 2 * HOUR)))
+    site.hub.tick(NOW + 10)
+    assert {(each.finding.sensor, each.finding.behaviour): each.status for each in site.listed()} == {
+        ("east", "scan"): "closed",
+        ("east", "beacon"): "open",
+        ("west", "scan"): "open",
+    }
+    assert [host.sensor for host in site.incidents.store.hosts.page().hosts] == ["east", "west"]
+    assert metrics.REGISTRY.get_sample_value("detector_sensor_open_incidents", {"sensor": "west"}) == 1
 
 
-@pytest.mark.parametrize(
-    "damage", [{"summary": 2}, {"lines": [-1]}, {"sources": 5}, {"samples": ["1"] * 30}, {"behaviours": [99] * 30}]
-)
-def test_a_damaged_summary_costs_only_itself(site, damage, caplog):
-    summary, _ = site.reports(batch(scan(30, "203.0.113.8"), source="other"))
-    site.hub.receive("reports", [orjson.dumps(orjson.loads(summary) | damage), *site.reports(batch(scan(30)))], NOW)
-    assert [each.subject for each in site.listed()] == ["203.0.113.7"]
-    assert "ignoring a message" in caplog.text
+@pytest.mark.parametrize("wrong", [1, 15])
+def test_a_few_times_years_ahead_close_nothing(site, wrong):
+    site.feed(found(scan(60)))
+    site.feed(batch(ordinary(wrong, START + 5 * 365 * 86400)))  # a batch of their own, as when following a log
+    site.hub.tick(NOW + 10)
+    assert site.statuses() == ["open"]
 
 
-def test_not_an_attack_labels_the_samples_and_ends_the_alerts(site):
-    sessions = batch(scan(200))
-    site.feed(sessions.take(slice(30)))
-    assert site.hub.not_an_attack(site.listed()[0].id, NOW) == 3
-    site.feed(sessions)
-    assert story(site) == [("opened", 30), ("dismissed", 30)]
-    assert site.listed(status="dismissed")[0].sessions == 200
-    with site.hub.learner() as learner:
-        assert learner.labels.window(100).labels == (0, 0, 0)
-    with pytest.raises(UnknownIncidentError):
-        site.hub.not_an_attack("nothing", NOW)
+def test_a_damaged_message_costs_only_itself(site, caplog):
+    good = site.reports(found(scan(30)))
+    notice, samples = (orjson.loads(line) for line in site.reports(found(scan(30, "203.0.113.8")))[:2])
+    damaged = [notice | {"notice": notice["notice"] | change} for change in ({"score": 7}, {"severity": "dire"})]
+    site.hub.receive("reports", [*map(orjson.dumps, [*damaged, samples | {"samples": [["x", "1"]]}]), *good], NOW)
+    assert [each.finding.subject for each in site.listed()] == ["203.0.113.7"]
+    assert caplog.text.count("ignoring a message") == 3
 
 
 def test_listing_filters_orders_and_pages(site):
-    site.feed(batch(*(scan(20 + n, f"203.0.113.{n}", START - n) for n in range(12)), scan(3, "192.0.2.1")))
-    site.feed(batch(attack(20, START + 500, repeats=20, count=300), source="later"))
+    site.feed(batch(notices=[finding_of(scan(20 + n, f"203.0.113.{n}", START - n)) for n in range(12)]))
+    site.feed(found(scan(20, "2001:db8::1", START + 500), behaviour="flood", severity="high", sensor="west"))
     page = site.incidents.store.page(Filter(), offset=1, limit=2)
-    assert ([each.sessions for each in page.incidents], page.total) == ([31, 30], 13)
-    assert [each.subject for each in site.listed(address="203.0.113.1")] == [f"203.0.113.{n}" for n in (11, 10, 1)]
-    assert site.listed(severity="high") == site.listed(behaviour="flood") == site.listed(since=START + 100) != []
-    assert site.listed(status="closed") == site.listed(address="' OR 1 --") == []
+    assert ([each.finding.sessions for each in page.incidents], page.total) == ([31, 30], 13)
+    floods = site.listed(behaviour="flood")
+    assert floods == site.listed(severity="high") == site.listed(since=START + 100) == site.listed(sensor="west") != []
+    assert floods == site.listed(address="2001:0DB8::0001") == site.listed(address="2001:db8:")
+    sizes = {"203.0.113.1": 1, "203.0.113.0/29": 8, "203.0.113.": 12, "203.0": 12, "10.0.0.1": 13, "' OR 1 --": 0}
+    assert {address: len(site.listed(address=address)) for address in sizes} == sizes
     with pytest.raises(InputError, match="severity, latest"):
         site.incidents.store.page(Filter(), order="id; DROP")
 
 
-def test_the_store_is_bounded(site, monkeypatch):
+def test_an_incident_is_found_by_any_host_of_a_sweep_but_not_by_the_gaps_in_the_internet(site):
+    site.feed(found(scan(250, destination_ip=lambda n: f"10.0.7.{n}")))
+    site.feed(found(scan(250, lambda n: f"{n % 200 + 11}.0.0.1"), behaviour="scattered probes", host=None))
+    found_by = {each: len(site.listed(address=each)) for each in ("10.0.7.50", "10.0.7.240", "10.0.8.1", "99.9.9.9")}
+    assert list(found_by.values()) == [1, 1, 0, 0]
+
+
+def summary_of(address, last=START):
+    return HostSummary(sensor="east", address=address, inside=True, first=START, last=last, sessions=last - START)
+
+
+def test_hosts_are_ranked_by_all_that_stands_against_them(site):
+    beacon = finding_of(scan(20, "10.0.0.5"), behaviour="beacon", score=0.7, severity="high")
+    others = [finding_of(scan(20, "10.0.0.5")), finding_of(scan(20, "10.0.0.6"), score=0.75)]
+    summaries = [summary_of("10.0.0.5", START + 99), summary_of("10.0.0.5"), summary_of("10.0.0.7")]
+    site.feed(batch(notices=[beacon, *others, *summaries]))
+    stored = site.incidents.store.hosts
+    worst, second = stored.page().hosts
+    assert (worst.address, worst.behaviours, worst.severity) == ("10.0.0.5", ["beacon", "scan"], "high")
+    assert worst.score == pytest.approx(host_score([("beacon", 0.7), ("scan", 0.5)]))
+    assert (worst.inside, second.inside, stored.summary("east", "10.0.0.5")) == (True, None, summaries[0])
+    site.answer(beacon.id, "expected")
+    assert [(each.address, each.score) for each in stored.page(address="10.0.0.0/24").hosts] == [
+        ("10.0.0.6", 0.75),
+        ("10.0.0.5", 0.5),
+        ("10.0.0.7", 0),
+    ]
+
+
+def test_the_store_is_bounded_and_keeps_dismissals_longest(site, monkeypatch):
     monkeypatch.setattr(store, "MAX_INCIDENTS", 2)
-    monkeypatch.setattr(store, "MAX_FORMING", 1)
+    monkeypatch.setattr(hosts, "MAX_UNREMARKABLE_HOSTS", 1)
     for n in range(4):
-        site.feed(batch(scan(20, f"203.0.113.{n}"), scan(2, f"192.0.2.{n}"), source=str(n)), NOW + n)
-    site.hub.tick(NOW + 4)
-    assert {each.subject for each in site.listed()} == {"203.0.113.2", "203.0.113.3"}
-    assert site.incidents.store.count("forming") == 1
+        site.feed(found(scan(20, f"203.0.113.{n}")), NOW + n)
+        site.feed(batch(scan(9, finding="never-told"), notices=[summary_of(f"10.0.0.{n}")]), NOW + n)
+    site.answer(site.listed(address="203.0.113.0")[0].id, "expected")
+    site.hub.tick(NOW + 2 * HOUR)
+    assert {each.finding.subject for each in site.listed()} == {"203.0.113.0", "203.0.113.3"}
+    assert [each.address for each in site.incidents.store.hosts.page(address="0.0.0.0/0").hosts] == [
+        "203.0.113.3",
+        "10.0.0.3",
+    ]
+    for table, column in (("bodies", "id"), ("involved", "incident"), ("samples", "incident")):
+        assert site.incidents.database.value(f"SELECT count(DISTINCT {column}) FROM {table}") == 2
