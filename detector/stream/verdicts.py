@@ -10,20 +10,9 @@ from producers.arrays import Bytes, Floats, Ints
 from producers.core.batch import Batch
 from producers.core.places import LINE, ORIGIN, STAMP, Origin
 from producers.jit import kernel, step, widen
+from producers.text.digits import LONGEST_NUMBER, put_decimal, put_digits, put_integer
 from producers.text.simd import PADDING
-from producers.text.write import (
-    LONGEST_NUMBER,
-    Phrases,
-    cell_bytes,
-    phrases,
-    put,
-    put_byte,
-    put_decimal,
-    put_digits,
-    put_integer,
-    put_phrase,
-    put_session,
-)
+from producers.text.write import Phrases, phrases, put, put_byte, put_phrase, put_session
 
 _ENSEMBLE_SCORE, _STAGE, _TIME, _SESSION, _END, _ORIGINS = 3, 4, 8, 9, 10, 11
 _DASH, _COLON, _POINT, _T, _Z, _QUOTE = b'-:.TZ"'
@@ -40,11 +29,11 @@ def write_verdicts(batch: Batch, scores: Scores, rows: Ints, model: str, slim: b
     if not slim and len(documents):
         room += (documents[rows, 1] - documents[rows, 0]).sum(dtype=np.int64)
     elif not slim:
-        room += cell_bytes(batch.spans, rows) + len(rows) * (keys.ends[-1] + len(keys.ends) + 1)
+        room += batch.room_for(rows)
     out = np.empty(room + PADDING, np.uint8)
     size = _write(
         out, rows, words, ends, batch.places.table, batch.times, scores.verdicts, scores.final, scores.ensemble.score,
-        scores.stages, slim, batch.text, documents, batch.spans, batch.schema.kinds, *keys,
+        scores.stages, slim, batch.text, documents, batch.spans, batch.numbers, batch.schema.writing_plan, *keys,
     )  # fmt: skip
     return out[:size].tobytes()
 
@@ -88,8 +77,8 @@ def _put_time(out: Bytes, to: int, epoch_seconds: float) -> int:
 @kernel
 def _write(
     out: Bytes, rows: Ints, words: Bytes, ends: Ints, places: Ints, times: Floats, verdicts: Ints, final: Floats,
-    ensemble: Floats, stages: Ints, slim: bool, text: Bytes, documents: Ints, spans: Ints, kinds: Ints,
-    keys: Bytes, key_ends: Ints,
+    ensemble: Floats, stages: Ints, slim: bool, text: Bytes, documents: Ints, spans: Ints, numbers: Floats,
+    plan: Ints, keys: Bytes, key_ends: Ints,
 ) -> int:  # fmt: skip
     to = 0
     for row in rows:
@@ -109,6 +98,6 @@ def _write(
             if len(documents):
                 to = put(out, to, text, widen(documents[row, 0]), widen(documents[row, 1]))
             else:
-                to = put_session(out, to, text, spans, row, kinds, keys, key_ends)
+                to = put_session(out, to, text, spans, numbers, row, plan, keys, key_ends)
         to = put_phrase(out, to, words, ends, _END)
     return to

@@ -13,7 +13,8 @@ from producers.core.notices import Notice
 from producers.core.places import ORIGIN, Places, Rejection
 from producers.core.schema import BENIGN, Kind, Schema
 from producers.errors import InputError
-from producers.text.cells import hash_cells
+from producers.text.cells import factorise, hash_cells
+from producers.text.digits import LONGEST_NUMBER
 from producers.text.simd import PADDING
 from producers.text.write import cell_bytes, gather_cells, write_sessions
 
@@ -25,7 +26,8 @@ class Batch:
     schema: Schema
     text: Bytes
     spans: Ints
-    """By session and field, the start and end of the cell in `text`, escaped for JSON. Empty when absent."""
+    """By session and field, the start and end of the cell in `text`, escaped for JSON. Empty when absent, and for
+    a number that was computed."""
     numbers: Floats
     """By `Schema.number_slot` and session. NaN when absent."""
     places: Places
@@ -55,7 +57,7 @@ class Batch:
         return len(self.spans)
 
     def take(self, rows: Array | slice) -> "Batch":
-        """Those sessions, without the rejections."""
+        """Those sessions, without the rejections and notices."""
         documents = None if self.documents is None else self.documents[rows]
         numbers = np.ascontiguousarray(self.numbers[:, rows])
         return Batch(self.schema, self.text, self.spans[rows], numbers, self.places.take(rows), documents)
@@ -65,6 +67,8 @@ class Batch:
         return column
 
     def has(self, name: str) -> Flags:
+        if name in self.schema.number_slot:
+            return ~np.isnan(self.number(name))
         spans = self.spans[:, self.schema.index[name]]
         return spans[:, 1] > spans[:, 0]
 
@@ -72,14 +76,20 @@ class Batch:
         """Stand-ins for a text field's values, equal whatever the letter case; 0 when absent."""
         return hash_cells(self.text, self.spans, self.schema.index[name])
 
-    def cell(self, row: int, name: str) -> str:
+    def raw_cell(self, row: int, name: str) -> bytes:
         start, end = self.spans[row, self.schema.index[name]]
-        return str(orjson.loads(b'"%b"' % self.text[start:end].tobytes()))
+        return self.text[start:end].tobytes()
+
+    def cell(self, row: int, name: str) -> str:
+        if not (written := self.raw_cell(row, name)) and name in self.schema.number_slot:
+            return "" if np.isnan(value := self.number(name)[row]) else str(value).removesuffix(".0")
+        return str(orjson.loads(b'"%b"' % written))
 
     def distinct(self, name: str) -> tuple[list[str], Ints]:
         """A text field's distinct values, lower-cased, and each session's index among them."""
-        _, firsts, inverse = np.unique(self.hashes(name), return_index=True, return_inverse=True)
-        return [self.cell(row, name).lower() for row in firsts], inverse
+        firsts, index = factorise(hashes := self.hashes(name))
+        order = np.argsort(hashes[firsts])  # so that the order of the rows does not matter
+        return [self.cell(row, name).lower() for row in firsts[order]], np.argsort(order)[index]
 
     @cached_property
     def families(self) -> Array:
@@ -105,14 +115,16 @@ class Batch:
         times: Floats = days[self.places.table[:, ORIGIN]] + self.number(name)
         return times
 
+    def room_for(self, rows: Ints) -> int:
+        """Enough bytes to write these rows, as JSON or as delimited cells."""
+        each = int(self.schema.json_keys.ends[-1]) + len(self.schema.fields) + LONGEST_NUMBER * len(self.numbers) + 3
+        return cell_bytes(self.spans, rows) + each * len(rows) + PADDING
+
     def json_lines(self) -> list[bytes]:
         """Each session's fields as a flat JSON object."""
-        size = cell_bytes(self.spans, np.arange(len(self)))
-        return (
-            write_sessions(self.text, self.spans, self.schema.kinds, *self.schema.json_keys, size)
-            .tobytes()
-            .splitlines()
-        )
+        out, schema = np.empty(self.room_for(np.arange(len(self))), np.uint8), self.schema
+        size = write_sessions(out, self.text, self.spans, self.numbers, schema.writing_plan, *schema.json_keys)
+        return out[:size].tobytes().splitlines()
 
     def sessions(self) -> list[dict[str, Any]]:
         return [orjson.loads(line) for line in self.json_lines()]

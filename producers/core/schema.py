@@ -1,7 +1,7 @@
 """What a session is made of: its fields, their kinds and limits, and what its labels mean."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import orjson
 
 from producers.arrays import Flags, Floats, Ints
 from producers.text import cells
+from producers.text.objects import KeyTable
 from producers.text.write import Phrases, phrases
 
 BENIGN = "benign"
@@ -40,6 +41,10 @@ class Field:
     aliases: tuple[str, ...] = ()
     lenient: bool = False
     """For a column of a user's table: NaN or Infinity counts as absent, and a category may be written as a number."""
+    with_point: bool = False
+    """Whether a computed value is written as 2.0 and not 2, for stores that type a field by its first value."""
+    since: int = 1
+    """The version of its schema that added it."""
 
     @property
     def counts_bytes(self) -> bool:
@@ -61,6 +66,14 @@ def detail(name: str, kind: Kind = Kind.TEXT, maximum: float = 1e18, aliases: tu
     return Field(name, kind, required=False, feature=False, maximum=maximum, aliases=aliases)
 
 
+def added_in(version: int, *fields: Field) -> tuple[Field, ...]:
+    """New fields for a released schema. They may be absent, as they are in all that was stored before.
+
+    Labels, packs and models all refer to a field by its name, so a new field may stand anywhere in its schema.
+    """
+    return tuple(replace(field, required=False, since=version) for field in fields)
+
+
 @dataclass(frozen=True, eq=False)
 class Schema:
     name: str
@@ -73,6 +86,10 @@ class Schema:
     label_field: str = "label"
     fewest_features: int = 0
     """Where any one feature may be absent, how many a record must still have to be a session of this schema."""
+
+    @cached_property
+    def version(self) -> int:
+        return max(field.since for field in self.fields)
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -101,8 +118,14 @@ class Schema:
         return np.array([field.maximum for field in self.fields], np.float64)
 
     @cached_property
-    def names(self) -> Phrases:
-        return phrases(orjson.dumps(field.name)[1:-1] for field in self.fields)
+    def key_table(self) -> KeyTable:
+        """For finding fields in JSON, by their names or their aliases."""
+        aliases = {alias: self.index[field.name] for field in self.fields for alias in field.aliases}
+        return KeyTable.of(aliases | self.index)
+
+    @cached_property
+    def writing_plan(self) -> Ints:
+        return np.array([(each.kind, self.number_slot.get(each.name, -1), each.with_point) for each in self.fields])
 
     @cached_property
     def json_keys(self) -> Phrases:
@@ -114,9 +137,8 @@ class Schema:
         return {letters: name for letters, name in spellings if letters}
 
     @cached_property
-    def byte_counts(self) -> list[int]:
-        """Their rows in `Batch.numbers`."""
-        return [slot for name, slot in self.number_slot.items() if self.field(name).counts_bytes]
+    def byte_counts(self) -> Flags:
+        return np.array([field.counts_bytes for field in self.fields])
 
     def field(self, name: str) -> Field:
         return self.fields[self.index[name]]

@@ -12,29 +12,28 @@ from producers.core.batch import Batch
 from producers.core.places import Origin, Places
 from producers.core.schema import Schema
 from producers.errors import InputError
-from producers.records.chunk import MAX_RECORD_BYTES, Chunk, Layout
+from producers.records.chunk import MAX_RECORD_BYTES, Chunk, Layout, Piece
 from producers.records.tidy import tidy
-from producers.text.cells import convert
+from producers.text.cells import VALID, convert
+from producers.text.objects import split_objects
 from producers.text.simd import padded
-from producers.text.split import split_delimited, split_json
+from producers.text.split import PLAIN, split_delimited
 
 
-def parse(chunk: Chunk) -> Batch:
+def parse(chunk: Piece) -> Batch:
     """Every record becomes a session or a rejection, but for blank rows and repeated headers. Never raises."""
-    layout, schema = chunk.layout, chunk.layout.schema
-    spans = np.zeros((len(chunk), len(schema.fields), 2), np.int32)
-    if layout.delimiter is None:
-        unusual = split_json(chunk.text, chunk.bounds, *schema.names, schema.kinds, spans)
-    else:
-        unusual = split_delimited(chunk.text, chunk.bounds, ord(layout.delimiter), layout.field_of_column, spans)
-    numbers, faults = _convert(schema, chunk.text, spans)
+    if isinstance(chunk, Batch):
+        return chunk
+    layout, schema = chunk.layout, chunk.schema
+    spans, forms = split(chunk)
+    numbers, faults = convert_cells(schema, chunk.text, spans)
+    unusual = forms != PLAIN
     documents = chunk.bounds if layout.delimiter is None else None
     batch = Batch(schema, chunk.text, spans, numbers, chunk.places, documents, chunk.rejected, chunk.notices)
     if schema.fewest_features:
         unusual |= (spans[:, :, 1] > spans[:, :, 0])[:, schema.features].sum(axis=1) < schema.fewest_features
     too_long = chunk.bounds[:, 1] - chunk.bounds[:, 0] > MAX_RECORD_BYTES
-    byte_counts = numbers[schema.byte_counts]
-    doubtful = np.flatnonzero(unusual | too_long | (faults >= 0) | (byte_counts > np.floor(byte_counts)).any(axis=0))
+    doubtful = np.flatnonzero(unusual | too_long | (faults != VALID))
     return _reread(chunk, batch, doubtful) if len(doubtful) else batch
 
 
@@ -45,9 +44,19 @@ def batch_of(schema: Schema, sessions: Iterable[Mapping[str, Any] | bytes], sour
     return parse(Chunk.of_records(Layout(schema), records, places))
 
 
-def _convert(schema: Schema, text: Bytes, spans: Ints) -> tuple[Floats, Ints]:
+def split(chunk: Chunk) -> tuple[Ints, Bytes]:
+    """The spans of each record's cells, by field, and each record's form."""
+    layout, schema = chunk.layout, chunk.schema
+    spans = np.zeros((len(chunk), len(schema.fields), 2), np.int32)
+    if layout.delimiter is None:
+        return spans, split_objects(chunk.text, chunk.bounds, *schema.key_table, schema.kinds, spans)
+    return spans, split_delimited(chunk.text, chunk.bounds, ord(layout.delimiter), layout.field_of_column, spans)
+
+
+def convert_cells(schema: Schema, text: Bytes, spans: Ints) -> tuple[Floats, Ints]:
+    """The numbers, and each record's first invalid field, which is negative if it has none."""
     numbers = np.empty((len(schema.number_slot), len(spans)))
-    return numbers, convert(text, spans, schema.kinds, schema.required, schema.maxima, numbers)
+    return numbers, convert(text, spans, schema.kinds, schema.required, schema.byte_counts, schema.maxima, numbers)
 
 
 def _reread(chunk: Chunk, batch: Batch, doubtful: Ints) -> Batch:
@@ -65,7 +74,7 @@ def _reread(chunk: Chunk, batch: Batch, doubtful: Ints) -> Batch:
     edges = np.cumsum([len(chunk.text), *map(len, pieces)], dtype=np.int32)
     bounds = np.column_stack([edges[:-1], edges[1:]]).reshape(len(tidied), len(schema.fields) + 1, 2)
     spans = bounds[:, :-1].copy()
-    batch.numbers[:, tidied], faults = _convert(schema, text, spans)
+    batch.numbers[:, tidied], faults = convert_cells(schema, text, spans)
     batch.spans[tidied] = spans
     documents = None if batch.documents is None else batch.documents.copy()
     if documents is not None:

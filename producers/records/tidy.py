@@ -23,6 +23,8 @@ _FRACTION = re.compile(r"\d+([.,])\d+", re.ASCII)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,\s])\d{3}(\1\d{3})*([.,]\d+)?")
 _HEXADECIMAL = re.compile(r"0x[0-9a-f]{1,16}")
 _INFINITIES = ("inf", "infinity", "\N{INFINITY}")
+_QUOTED_WORD = re.compile(r"b?'([^']*)'")
+"""As scikit-learn and SciPy give a category, b'tcp', and as Weka quotes one."""
 _CLOCKS = ("%H:%M:%S", "%I:%M:%S %p")
 
 
@@ -122,7 +124,7 @@ def plain_cell(field: Field, value: Any, decimal_mark: str | None = None) -> str
         if field.kind == Kind.CATEGORY and not field.lenient:
             raise InputError(f"{field.name} is not text: {orjson.dumps(value).decode():.80}")
         return orjson.dumps(value).decode()
-    cell = value.strip()
+    cell = quoted[1] if (quoted := _QUOTED_WORD.fullmatch(value.strip())) else value.strip()
     if field.kind == Kind.NUMBER:
         return _respell_number(field, cell, decimal_mark)
     if field.kind == Kind.CLOCK:
@@ -143,6 +145,8 @@ def _respell_number(field: Field, cell: str, decimal_mark: str | None) -> str:
     if (grouped := _THOUSANDS.fullmatch(cell)) and (field.counts_bytes or grouped[1] != (decimal_mark or ".")):
         if grouped[1] == "," and not (decimal_mark or field.counts_bytes):
             raise InputError(f"{field.name} is {cell}, whose comma may mark decimals or thousands; save it without one")
+        if cell.partition(".")[2] == "000" and grouped[1] == "." and decimal_mark != ",":
+            raise InputError(f"{field.name} is {cell}, whose point may mark decimals or thousands; save it without one")
         cell = cell.replace(grouped[1], "")
     if _JSON_NUMBER.fullmatch(cell):
         return cell

@@ -49,7 +49,7 @@ class Speed:
     def due(self, chunk: Chunk) -> Floats:
         if not len(chunk):
             return np.empty(0)
-        batch, schema, origin = parse(chunk), chunk.layout.schema, chunk.places.origins[0]
+        batch, schema, origin = parse(chunk), chunk.schema, chunk.places.origins[0]
         if schema.time_field is None or (len(batch) and not batch.has(schema.time_field).any()):
             raise InputError(f"{origin.source} records no times, so --speed cannot follow them; use --rate")
         times = np.full(len(chunk), np.nan)

@@ -102,6 +102,6 @@ class Replay:
             self.producer.send(self.topic, list(encode_packs(chunk)))
         else:
             batch = parse(chunk)
-            self.producer.send(self.topic, list(encode_notes(chunk.layout, batch.rejected, batch.notices)))
+            self.producer.send(self.topic, list(encode_notes(chunk.schema, batch.rejected, batch.notices)))
             self.producer.send(self.topic, batch.json_lines(), encode_keys(batch.places))
         self.sent += len(chunk) + len(chunk.rejected)

@@ -12,7 +12,8 @@ import numpy as np
 from producers.core.batch import Batch
 from producers.core.places import STAMP, Places
 from producers.files.streams import WAIT_SECONDS
-from producers.inputs.sensors.logs import EVENTS, Sensor
+from producers.inputs.sensors.events import EVENTS
+from producers.inputs.sensors.sensor import Sensor
 from producers.kafka.admin import end_offsets
 from producers.kafka.client import Fetched, connect
 from producers.kafka.lag import partitions_of

@@ -7,8 +7,10 @@ from producers.jit import kernel, step, widen
 from producers.text.simd import byte_at, word_at
 
 NUMBER, CLOCK, CATEGORY, TEXT, LABEL = range(5)
+VALID, DOUBTFUL = -1, -2
+"""What `convert` says of a row that has no invalid field."""
 
-_ZERO, _MINUS, _PLUS, _POINT, _COLON, _EXPONENT = b"0-+.:e"
+_ZERO, _MINUS, _PLUS, _POINT, _COLON, _EXPONENT, _APOSTROPHE = b"0-+.:e'"
 _POWERS = 10.0 ** np.arange(23)
 _LOWER_CASE = np.uint64(0x2020202020202020)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -64,14 +66,17 @@ def _clock(text: Bytes, start: int, end: int) -> float:
 
 
 @kernel
-def convert(text: Bytes, spans: Ints, kinds: Ints, required: Flags, maxima: Floats, numbers: Floats) -> Ints:
-    """Fill `numbers` from the numeric cells, and return each row's first invalid field, or -1.
+def convert(
+    text: Bytes, spans: Ints, kinds: Ints, required: Flags, whole: Flags, maxima: Floats, numbers: Floats
+) -> Ints:
+    """Fill `numbers` from the numeric cells, and return each row's first invalid field, or else `VALID` or `DOUBTFUL`.
 
-    A lone dash is how Zeek and spreadsheets write "unset", so its span is emptied.
+    A lone dash is how Zeek and spreadsheets write "unset", so its span is emptied. A row is doubtful if a `whole`
+    number may have a point for thousands, or if a word may be quoted, as in b'tcp'.
     """
     faults = np.empty(len(spans), np.int64)
     for row in range(len(spans)):
-        slot, fault = 0, -1
+        slot, fault, doubtful = 0, VALID, False
         for field in range(len(kinds)):
             start, end = widen(spans[row, field, 0]), widen(spans[row, field, 1])
             if end - start == 1 and byte_at(text, start) == _MINUS:
@@ -82,11 +87,14 @@ def convert(text: Bytes, spans: Ints, kinds: Ints, required: Flags, maxima: Floa
                 if end > start:
                     value = number(text, start, end) if kinds[field] == NUMBER else _clock(text, start, end)
                     valid = 0 <= value <= maxima[field] if maxima[field] < np.inf else abs(value) < np.inf
+                    doubtful |= whole[field] and end - start > 4 and byte_at(text, end - 4) == _POINT
                 numbers[slot, row] = value
                 slot += 1
+            elif end > start:
+                doubtful |= byte_at(text, end - 1) == _APOSTROPHE
             if not valid and fault < 0:
                 fault = field
-        faults[row] = fault
+        faults[row] = DOUBTFUL if doubtful and fault == VALID else fault
     return faults
 
 
@@ -96,14 +104,38 @@ def mix(digest: np.uint64, word: np.uint64) -> np.uint64:
     return digest ^ (digest >> np.uint64(29))
 
 
+@step
+def cell_hash(text: Bytes, start: int, end: int) -> np.uint64:
+    digest = np.uint64(0)
+    for at in range(start, end, 8):
+        spare_bits = np.uint64(8 * max(0, at + 8 - end))
+        digest = mix(digest, (word_at(text, at) | _LOWER_CASE) << spare_bits)
+    return digest
+
+
 @kernel
 def hash_cells(text: Bytes, spans: Ints, field: int) -> Hashes:
     """A hash of each row's cell that ignores letter case; 0 where the cell is absent."""
     hashes = np.empty(len(spans), np.uint64)
     for row in range(len(spans)):
-        digest, end = np.uint64(0), spans[row, field, 1]
-        for at in range(spans[row, field, 0], end, 8):
-            spare_bits = np.uint64(8 * max(0, at + 8 - end))
-            digest = mix(digest, (word_at(text, at) | _LOWER_CASE) << spare_bits)
-        hashes[row] = digest
+        hashes[row] = cell_hash(text, widen(spans[row, field, 0]), widen(spans[row, field, 1]))
     return hashes
+
+
+@kernel
+def factorise(hashes: Hashes) -> tuple[Ints, Ints]:
+    """The first row of each distinct hash, in order of appearance, and each row's index among those."""
+    size = 2
+    while size < 2 * len(hashes):
+        size *= 2
+    buckets, count = np.zeros(size, np.int32), 0
+    firsts, index = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64)
+    for row in range(len(hashes)):
+        bucket = widen(hashes[row] * _MIXER >> np.uint64(33)) & (size - 1)
+        while buckets[bucket] and hashes[firsts[buckets[bucket] - 1]] != hashes[row]:
+            bucket = (bucket + 1) & (size - 1)
+        if not buckets[bucket]:
+            firsts[count], buckets[bucket] = row, count + 1
+            count += 1
+        index[row] = buckets[bucket] - 1
+    return firsts[:count], index

@@ -73,6 +73,17 @@ def _copy_block(_typing: Any, target: Any, to: Any, source: Any, at: Any) -> Any
     return types.void(target, types.intp, source, types.intp), generate
 
 
+def _store_word(_typing: Any, target: Any, to: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, target, args[0], args[1], _WORD), align=1)
+
+    return types.void(target, types.intp, types.int64), generate
+
+
+def _leading_zeros(_typing: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda _context, builder, _signature, args: builder.ctlz(args[0], ir.IntType(1)(0))
+
+
 def _lowest_bit(_typing: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda _context, builder, _signature, args: builder.cttz(args[0], ir.IntType(1)(0))
 
@@ -84,4 +95,6 @@ equal_mask = _comparer("==")
 below_mask = _comparer("<")
 """Bit i is set where `text[at + i]` is below the byte or is not ASCII."""
 copy_block: Callable[[Bytes, int, Bytes, int], None] = intrinsic(_copy_block)
+store_word: Callable[[Bytes, int, int], None] = intrinsic(_store_word)
+leading_zeros: Callable[[int], int] = intrinsic(_leading_zeros)
 lowest_bit: Callable[[int], int] = intrinsic(_lowest_bit)

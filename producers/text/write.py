@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from producers.arrays import Bytes, Ints
+from producers.arrays import Bytes, Floats, Ints
 from producers.jit import kernel, step, widen
 from producers.text.cells import LABEL, NUMBER, number
-from producers.text.simd import PADDING, WIDTH, copy_block, padded
+from producers.text.digits import put_number
+from producers.text.simd import WIDTH, copy_block, padded
 
-LONGEST_NUMBER = 28
+KIND, SLOT, WITH_POINT = range(3)
+"""The columns of a plan for writing, which has a row for each field. A field with no number has slot -1."""
 
-_ZERO, _POINT, _QUOTE, _OPEN, _CLOSE, _NEWLINE = b'0."{}\n'
-_TEN = np.uint64(10)
+_QUOTE, _OPEN, _CLOSE, _TAB, _NEWLINE = b'"{}\t\n'
 
 
 class Phrases(NamedTuple):
@@ -48,44 +49,28 @@ def put_byte(out: Bytes, to: int, byte: int) -> int:
 
 
 @step
-def put_digits(out: Bytes, to: int, value: int, count: int) -> int:
-    rest = np.uint64(value)
-    for place in range(count):
-        out[np.uint64(to + count - 1 - place)] = np.uint64(_ZERO) + rest % _TEN
-        rest //= _TEN
-    return to + count
+def _put_cell(out: Bytes, to: int, text: Bytes, spans: Ints, numbers: Floats, row: int, plan: Ints, field: int) -> int:
+    """The cell's own text, or else its computed number, or else nothing."""
+    start, end, slot = widen(spans[row, field, 0]), widen(spans[row, field, 1]), plan[field, SLOT]
+    if end > start:
+        return put(out, to, text, start, end)
+    if slot >= 0 and numbers[np.uint64(slot), row] >= 0:
+        return put_number(out, to, numbers[np.uint64(slot), row], plan[field, WITH_POINT] != 0)
+    return to
 
 
 @step
-def put_integer(out: Bytes, to: int, value: int) -> int:
-    count, limit = 1, 10
-    while count < 19 and value >= limit:
-        count, limit = count + 1, limit * 10
-    return put_digits(out, to, value, count)
-
-
-@step
-def put_decimal(out: Bytes, to: int, value: float) -> int:
-    """A number from 0 to 1e18 to six places, with no trailing zeros after the first place."""
-    whole = int(value)
-    millionths = int((value - whole) * 1e6 + 0.5)
-    to = put_byte(out, put_integer(out, to, whole + millionths // 1_000_000), _POINT)
-    last = put_digits(out, to, millionths % 1_000_000, 6)
-    while last > to + 1 and out[np.uint64(last - 1)] == _ZERO:
-        last -= 1
-    return last
-
-
-@step
-def put_session(out: Bytes, to: int, text: Bytes, spans: Ints, row: int, kinds: Ints, keys: Bytes, ends: Ints) -> int:
+def put_session(
+    out: Bytes, to: int, text: Bytes, spans: Ints, numbers: Floats, row: int, plan: Ints, keys: Bytes, ends: Ints
+) -> int:
     """The row as a flat JSON object. Key i is `,"name":"`, and its last quote is dropped before a number."""
     opening = to
-    for field in range(len(kinds)):
-        start, end = widen(spans[row, field, 0]), widen(spans[row, field, 1])
-        if end > start:
-            bare = kinds[field] == NUMBER or (kinds[field] == LABEL and abs(number(text, start, end)) < np.inf)
-            to = put(out, put_phrase(out, to, keys, ends, field) - bare, text, start, end)
-            to = put_byte(out, to, _QUOTE) - bare
+    for field in range(len(plan)):
+        kind, start, end = plan[field, KIND], widen(spans[row, field, 0]), widen(spans[row, field, 1])
+        bare = kind == NUMBER or (kind == LABEL and end > start and abs(number(text, start, end)) < np.inf)
+        first = put_phrase(out, to, keys, ends, field) - bare
+        last = _put_cell(out, first, text, spans, numbers, row, plan, field)
+        to = put_byte(out, last, _QUOTE) - bare if last > first else to
     put_byte(out, opening, _OPEN)
     return put_byte(out, max(to, opening + 1), _CLOSE)
 
@@ -101,13 +86,25 @@ def cell_bytes(spans: Ints, rows: Ints) -> int:
 
 
 @kernel
-def write_sessions(text: Bytes, spans: Ints, kinds: Ints, keys: Bytes, key_ends: Ints, size: int) -> Bytes:
-    """Each row as a line of JSON. `size` is the rows' `cell_bytes`."""
-    out = np.empty(size + len(spans) * (key_ends[-1] + len(kinds) + 3) + PADDING, np.uint8)
+def write_sessions(out: Bytes, text: Bytes, spans: Ints, numbers: Floats, plan: Ints, keys: Bytes, ends: Ints) -> int:
+    """Write each row as a line of JSON, and return their size."""
     to = 0
     for row in range(len(spans)):
-        to = put_byte(out, put_session(out, to, text, spans, row, kinds, keys, key_ends), _NEWLINE)
-    return out[:to]
+        to = put_byte(out, put_session(out, to, text, spans, numbers, row, plan, keys, ends), _NEWLINE)
+    return to
+
+
+@kernel
+def write_rows(out: Bytes, text: Bytes, spans: Ints, numbers: Floats, plan: Ints) -> Ints:
+    """Write each row as a line of tab-separated cells, and return the lines' bounds."""
+    bounds, to = np.empty((len(spans), 2), np.int32), 0
+    for row in range(len(spans)):
+        bounds[row, 0] = to
+        for field in range(len(plan)):
+            to = put_byte(out, _put_cell(out, to, text, spans, numbers, row, plan, field), _TAB)
+        bounds[row, 1] = to - 1
+        put_byte(out, to - 1, _NEWLINE)
+    return bounds
 
 
 @kernel

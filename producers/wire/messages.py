@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from producers.core.schema import Schema
+from producers.core.schema import TABLE, Schema
 from producers.errors import InputError
+from producers.inputs.tables.files import layout_of
 from producers.kafka.client import Fetched
 from producers.records.chunk import MAX_RECORD_BYTES, Chunk, Layout
 from producers.wire.keys import places_of
@@ -39,13 +40,26 @@ def decode_messages(fetched: Fetched, schema: Schema) -> Chunk:
             chunk = decode_pack(values[0] or b"")
         except InputError as error:
             return _rejecting(_as_records(fetched, layout), [0], str(error))
-        if chunk.layout.schema is schema:
+        if chunk.schema is schema:
             return chunk
-        return _rejecting(chunk, range(len(chunk)), chunk.layout.schema.unexpected(schema))
+        if chunk.schema.name == schema.name == TABLE:
+            return _as_the_models_table(chunk, schema)
+        return _rejecting(chunk, range(len(chunk)), chunk.schema.unexpected(schema))
     # A blank line in a file is nothing, but a blank message is a record that must be accounted for.
     blank = [row for row, value in enumerate(values) if not value or (value[0] != _OPEN and _is_blank(value))]
     chunk = _as_records(fetched, layout)
     return _rejecting(chunk, blank, "an empty message or a tombstone") if blank else chunk
+
+
+def _as_the_models_table(chunk: Chunk, schema: Schema) -> Chunk:
+    """A pack of a user's table names its columns, and the model says what each is for."""
+    if not len(chunk):
+        return replace(chunk, layout=Layout(schema))
+    try:
+        names = tuple(name or "" for name in chunk.layout.columns)
+        return replace(chunk, layout=layout_of(schema, chunk.layout.delimiter, names))
+    except InputError as error:
+        return _rejecting(chunk, range(len(chunk)), str(error))
 
 
 def _is_blank(value: bytes) -> bool:

@@ -16,10 +16,12 @@ from crc32c import crc32c
 
 from producers.core.notices import Notice
 from producers.core.places import LINE, Origin, Places, Rejection
+from producers.core.schema import TABLE, Schema
 from producers.core.schemas import schema_named
+from producers.core.schemas.table import untyped
 from producers.errors import InputError
 from producers.inputs.datasets import DELIMITERS
-from producers.records.chunk import MAX_RECORD_BYTES, TOO_LONG, Chunk, Layout
+from producers.records.chunk import MAX_RECORD_BYTES, TOO_LONG, Chunk, Layout, Piece
 from producers.text.simd import padded
 from producers.text.split import find_lines
 
@@ -35,12 +37,13 @@ MAX_PACK_RECORDS = 50_000
 _CHECKED_FROM = len(MAGIC + VERSION) + len(" 01234567 ")
 
 
-def encode_packs(chunk: Chunk, size: int = PACK_BYTES) -> Iterator[bytes]:
-    """The chunk in packs of about `size` bytes. Its records must be single lines."""
+def encode_packs(piece: Piece, size: int = PACK_BYTES) -> Iterator[bytes]:
+    """The piece in packs of about `size` bytes. Its records must be single lines."""
+    chunk = piece if isinstance(piece, Chunk) else Chunk.of_batch(piece)
     lengths = chunk.bounds[:, 1] - chunk.bounds[:, 0]
     too_long = np.flatnonzero(lengths > MAX_RECORD_BYTES).tolist()
     rejected = [*chunk.rejected, *(chunk.places.reject(row, chunk.record(row), TOO_LONG) for row in too_long)]
-    yield from encode_notes(chunk.layout, rejected, chunk.notices)
+    yield from encode_notes(chunk.schema, rejected, chunk.notices)
     if len(too_long):
         chunk = chunk.take(lengths <= MAX_RECORD_BYTES)
     # Lines that do not follow on cost a run in the header, so they are counted in.
@@ -53,8 +56,9 @@ def encode_packs(chunk: Chunk, size: int = PACK_BYTES) -> Iterator[bytes]:
         first = last
 
 
-def encode_notes(layout: Layout, rejected: Sequence[Rejection], notices: Sequence[Notice]) -> Iterator[bytes]:
+def encode_notes(schema: Schema, rejected: Sequence[Rejection], notices: Sequence[Notice]) -> Iterator[bytes]:
     """Packs of no sessions, for a worker to pass on: rejections to their topic, and notices to the hub."""
+    layout = Layout(schema)
     yield from (_seal(layout, rejected=[rejection]) for rejection in rejected)
     group, size = list[orjson.Fragment](), 0
     for notice in map(msgspec.json.encode, notices):
@@ -87,7 +91,12 @@ def _encode(chunk: Chunk) -> bytes:
 
 
 def _seal(layout: Layout, lines: bytes = b"", **contents: object) -> bytes:
-    described = {"schema": layout.schema.name, "delimiter": layout.delimiter, "columns": layout.columns}
+    described = {
+        "schema": layout.schema.name,
+        "version": layout.schema.version,
+        "delimiter": layout.delimiter,
+        "columns": layout.columns,
+    }
     header = orjson.dumps(described | {"origins": [], "runs": [], "rejected": []} | contents) + b"\n"
     return b"%b%b %08x %b%b" % (MAGIC, VERSION, crc32c(lines, crc32c(header)), header, lines)
 
@@ -103,7 +112,7 @@ def decode_pack(message: bytes) -> Chunk:
     lines_from = message.find(b"\n") + 1
     try:
         header = orjson.loads(message[_CHECKED_FROM:lines_from])
-        layout = _layout(header["schema"], header["delimiter"], tuple(header["columns"]))
+        layout = _layout(header["schema"], header["delimiter"], tuple(header["columns"]), header.get("version", 1))
         places = _places(tuple(Origin.checked(**origin) for origin in header["origins"]), header["runs"])
         rejected = tuple(Rejection(**rejection) for rejection in header["rejected"])
         notices = msgspec.convert(header["notices"], tuple[Notice, ...]) if "notices" in header else ()
@@ -117,8 +126,10 @@ def decode_pack(message: bytes) -> Chunk:
 
 
 @lru_cache(maxsize=64)
-def _layout(schema_name: str, delimiter: str | None, columns: tuple[str | None, ...]) -> Layout:
-    schema = schema_named(schema_name)
+def _layout(schema_name: str, delimiter: str | None, columns: tuple[str | None, ...], version: int) -> Layout:
+    schema = untyped(list(filter(None, columns)) or ["-"]) if schema_name == TABLE else schema_named(schema_name)
+    if version > schema.version:  # fields that were added since this release are passed over
+        columns = tuple(name if name in schema.index else None for name in columns)
     if (
         delimiter not in (None, *DELIMITERS)
         or (delimiter and schema.missing_from(filter(None, columns)))

@@ -66,7 +66,15 @@ def test_every_short_cell_is_a_number_exactly_when_json_says_so():
     ]
     text, bounds = joined(cells)
     numbers = np.empty((1, len(cells)))
-    convert(text, bounds[:, None].copy(), np.array([NUMBER]), np.array([True]), np.array([np.inf]), numbers)
+    convert(
+        text,
+        bounds[:, None].copy(),
+        np.array([NUMBER]),
+        np.array([True]),
+        np.array([False]),
+        np.array([np.inf]),
+        numbers,
+    )
     grammar = re.compile(rb"-?(0|[1-9]\d*)(\.\d+)?(e-?\d{1,2})?")
     for cell, value in zip(cells, numbers[0].tolist(), strict=True):
         if grammar.fullmatch(cell):

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from producers.core.places import Origin
 from producers.errors import InputError
-from producers.inputs.sensors.logs import EVENTS, Sensor
+from producers.inputs.sensors.events import EVENTS
+from producers.inputs.sensors.sensor import Sensor
 from producers.reader import Reader
 from producers.records.chunk import Chunk
 from producers.records.parse import parse

@@ -1,6 +1,6 @@
 """One connection as Zeek or Suricata logs it, with what the producer's windows saw around it."""
 
-from producers.core.schema import BENIGN, Field, Kind, Schema, detail
+from producers.core.schema import BENIGN, Field, Kind, Schema, added_in, detail
 
 ANSWERED, UNANSWERED, REFUSED, PARTIAL, ONE_WAY = range(5)
 OUTCOMES = (
@@ -12,7 +12,7 @@ OUTCOMES = (
 )
 
 CONNECTION = (
-    Field("ts", feature=False, maximum=1e11),  # its start, in epoch seconds
+    Field("ts", feature=False, maximum=1e11, with_point=True),  # its start, in epoch seconds
     detail("uid"),  # Zeek's uid or Suricata's flow_id
     detail("community_id"),
     detail("source_ip"),  # the side that opened it
@@ -23,12 +23,13 @@ CONNECTION = (
     detail("service", Kind.CATEGORY),  # in Zeek's words; not learned from, since the sensors often disagree on it
     detail("state", Kind.CATEGORY),  # Zeek's conn_state; for Suricata, worked out from the TCP flags
     Field("outcome", Kind.CATEGORY),  # one of OUTCOMES; "failed" below means unanswered or refused
-    Field("duration"),  # seconds; 0 when the sensor leaves it unset
+    Field("duration", with_point=True),  # seconds; 0 when the sensor leaves it unset
     Field("source_packets"),
     Field("source_bytes"),  # IP bytes, headers included
     Field("destination_packets"),
     Field("destination_bytes"),
     detail("label", Kind.LABEL),
+    *added_in(2, detail("bad_checksum", Kind.NUMBER, maximum=1)),  # 1 if the sensor discarded one side for that
 )
 
 # Each window holds the session itself. Rates are from 0 to 1, and a "service" is a protocol and a destination port.
@@ -63,7 +64,8 @@ WINDOWS = (
 )
 
 # Set once a session is part of an open finding.
-FINDING = (
+FINDING = added_in(
+    2,
     detail("finding"),  # its id, which is also its incident's
     detail("finding_score", Kind.NUMBER, maximum=1),  # the verdict's score is at least this; absent if it is no attack
 )

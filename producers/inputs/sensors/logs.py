@@ -3,53 +3,31 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import PurePath
 
 import numpy as np
 
 from producers.core.batch import Batch
+from producers.core.connections import Events
 from producers.core.places import Origin, Places
 from producers.errors import InputError
 from producers.inputs.decoding import Decoding
-from producers.inputs.sensors.columns import default_columns, named_columns
-from producers.inputs.sensors.events import read_events
-from producers.inputs.sensors.flows import flows_of
-from producers.inputs.sensors.record import RECORD, SESSION_LOGS, UNFINISHED_LOGS, Skipped, of_other_logs
-from producers.records.chunk import NOTHING_YET, Chunk, Layout
+from producers.inputs.sensors.columns import default_columns, name_columns, named_columns
+from producers.inputs.sensors.events import EVENTS, read_events
+from producers.inputs.sensors.names import NAME, NAME_LOGS, read_names
+from producers.inputs.sensors.record import RECORD, SESSION_LOGS, UNFINISHED_LOGS, logs_of
+from producers.inputs.sensors.sensor import Sensor
+from producers.records.chunk import Chunk, Layout
 from producers.records.parse import parse
 from producers.records.tidy import split_cells
-from producers.site.site import Site
 
-EVENTS = Layout(RECORD)
-
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_NOWHERE = Places.consecutive(Origin("", ""), 1, 1)
+_NOWHERE = Origin("", "")
 _DELIMITERS = "\t,;|"
 _IOT23_GAP = b"   "
 """Stands for a tab before the label columns of IoT-23."""
 _METADATA = re.compile(r'"?#(path|fields|types|separator|set_separator|empty_field|unset_field|open|close)\b"?(.?)(.*)')
-
-
-@dataclass
-class Sensor:
-    """One stream of a sensor's output, which may span many files."""
-
-    site: Site = field(default_factory=Site)
-    with_sessions: bool = True
-    """False only feeds the site, for a caller that wants nothing but its notices."""
-    skipped: Skipped = field(default_factory=Skipped)
-
-    def with_notices(self, chunk: Chunk) -> Chunk:
-        """The chunk with what the site has to say. After `NOTHING_YET` the site holds nothing back."""
-        notices = self.site.take_notices(final=chunk is NOTHING_YET)
-        return replace(chunk, notices=notices) if notices else chunk
-
-    def decode_events(self, lines: Chunk) -> Chunk:
-        """From lines of JSON. Bad records never make it raise."""
-        records, others = read_events(lines)
-        self.skipped.records += others
-        return flows_of(records, lines, self.site, self.with_sessions)
 
 
 @dataclass
@@ -58,7 +36,7 @@ class _Header:
 
     log: str = ""
     layout: Layout | None = None
-    """None within another log."""
+    """Of `RECORD` within a conn log, of `NAME` within a dns, ssl or http log, and None within any other."""
     gapped: bool = False
 
     def note(self, line: str) -> bool:
@@ -71,8 +49,7 @@ class _Header:
         elif key == "fields" and delimiter and delimiter in _DELIMITERS:
             self.gapped = delimiter == "\t" and _IOT23_GAP.decode() in rest
             rest = rest.replace(_IOT23_GAP.decode(), "\t") if self.gapped else rest
-            columns = named_columns(split_cells(rest.rstrip(delimiter), delimiter))
-            self.layout = Layout(RECORD, delimiter, columns) if columns and self.log not in UNFINISHED_LOGS else None
+            self.layout = _layout_under(split_cells(rest.rstrip(delimiter), delimiter), delimiter, self.log)
         return True
 
 
@@ -81,7 +58,7 @@ class _Table:
     sensor: Sensor
     header: _Header
 
-    def decode(self, block: bytes, origin: Origin, first_line: int) -> Chunk:
+    def decode(self, block: bytes, origin: Origin, first_line: int) -> Batch:
         lines = Chunk.of_lines(
             EVENTS, block.replace(_IOT23_GAP, b"\t") if self.header.gapped else block, origin, first_line
         )
@@ -89,10 +66,12 @@ class _Table:
         records = parts[0]
         if len(parts) > 1:
             records = replace(Batch.concat(parts), rejected=tuple(each for part in parts for each in part.rejected))
-        if (other := of_other_logs(records)).any():
-            self.sensor.skipped.records += int(other.sum())
-            records = replace(records.take(~other), rejected=records.rejected)
-        return flows_of(records, lines, self.sensor.site, self.sensor.with_sessions)
+        if "_path" in (self.header.layout or EVENTS).columns:
+            logs, index = logs_of(records)
+            wanted = np.array([log in ("", *SESSION_LOGS) for log in logs], bool)[index]
+            self.sensor.skipped.records += int((~wanted).sum())
+            records = replace(records.take(wanted), rejected=records.rejected)
+        return self.sensor.decode_records(records, lines)
 
     def _parts(self, lines: Chunk) -> Iterator[Batch]:
         """The records between one line of metadata and the next."""
@@ -111,10 +90,12 @@ class _Table:
         yield self._parse(lines.take(slice(first, None)), self.header.layout)
 
     def _parse(self, lines: Chunk, layout: Layout | None) -> Batch:
-        if layout is None:
-            self.sensor.skipped.records += len(lines)
-            return parse(lines.take(slice(0)))
-        return parse(replace(lines, layout=layout))
+        if layout and layout.schema is RECORD:
+            return parse(replace(lines, layout=layout))
+        self.sensor.skipped.records += len(lines)
+        if layout:
+            self.sensor.hear(replace(lines, layout=layout))
+        return parse(lines.take(slice(0)))
 
 
 @dataclass
@@ -132,24 +113,46 @@ class SensorLogs:
             if header.note(line) or not line.strip():
                 continue
             if header.layout:
-                return Decoding(number, _Table(self.sensor, header).decode)
+                return self._table(header, number)
             if line.startswith(">== Total") or (header.log and header.log not in SESSION_LOGS):
                 return Decoding(number, _Table(self.sensor, header).decode, other_log=True)
-            if line.lstrip().startswith("{"):
-                records, others = read_events(Chunk.of_records(EVENTS, [line.encode()], _NOWHERE))
-                if others or len(records):
-                    return Decoding(0, self._decode_events)
-            elif found := _table_at(line):
+            if line.rstrip().endswith("}"):
+                events = read_events(Chunk.of_records(EVENTS, [line.encode()], Places.consecutive(_NOWHERE, 1, 1)))
+                if events.others or len(events.connections):
+                    may_be_names = len(events.named) and '"event_type"' not in line
+                    return Decoding(0, self._decode_events, names=_names_in_events if may_be_names else None)
+            if not line.lstrip().startswith("{") and (found := _table_at(line)):
                 layout, is_header = found
-                return Decoding(number + is_header, _Table(self.sensor, _Header(layout=layout)).decode)
-        return Decoding(len(head), _Table(self.sensor, header).decode) if header.log or header.layout else None
+                return self._table(_Header(layout=layout), number + is_header)
+        return self._table(header, len(head)) if header.log or header.layout else None
 
-    def _decode_events(self, block: bytes, origin: Origin, first_line: int) -> Chunk:
-        lines = Chunk.of_lines(EVENTS, block.removeprefix(_BYTE_ORDER_MARK), origin, first_line)
+    def _table(self, header: _Header, header_lines: int) -> Decoding:
+        decode = _Table(self.sensor, header).decode
+        if header.layout and header.layout.schema is NAME:
+            return Decoding(header_lines, decode, other_log=True, names=partial(_names_in_table, header.layout))
+        return Decoding(header_lines, decode)
+
+    def _decode_events(self, block: bytes, origin: Origin, first_line: int) -> Batch:
+        lines = Chunk.of_lines(EVENTS, block, origin, first_line)
         if PurePath(origin.source).name.startswith(UNFINISHED_LOGS):  # in JSON, only the file's name tells
             self.sensor.skipped.records += len(lines)
             lines = lines.take(slice(0))
         return self.sensor.decode_events(lines)
+
+
+def _names_in_table(layout: Layout, block: bytes) -> Events:
+    return read_names(Chunk.of_lines(layout, block, _NOWHERE))
+
+
+def _names_in_events(block: bytes) -> Events:
+    return read_names(read_events(Chunk.of_lines(EVENTS, block, _NOWHERE)).named)
+
+
+def _layout_under(headings: list[str], delimiter: str, log: str = "") -> Layout | None:
+    if columns := named_columns(headings):
+        return None if log in UNFINISHED_LOGS else Layout(RECORD, delimiter, columns)
+    columns = name_columns(headings) if log in ("", *NAME_LOGS) else None
+    return Layout(NAME, delimiter, columns) if columns else None
 
 
 def _table_at(line: str) -> tuple[Layout, bool] | None:
@@ -158,6 +161,8 @@ def _table_at(line: str) -> tuple[Layout, bool] | None:
         cells: list[str] = []
         with suppress(InputError):
             cells = split_cells(line, delimiter)
-        if columns := (named := named_columns(cells)) or default_columns(cells):
-            return Layout(RECORD, delimiter, columns), bool(named)
+        if layout := _layout_under(cells, delimiter):
+            return layout, True
+        if columns := default_columns(cells):
+            return Layout(RECORD, delimiter, columns), False
     return None

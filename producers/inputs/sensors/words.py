@@ -1,8 +1,10 @@
-"""Putting both sensors' words for a protocol, a service and a state into Zeek's."""
+"""Putting every sensor's words for a protocol, a service and a state into Zeek's."""
 
+import re
 from functools import lru_cache
 
-from producers.core.connections import ICMP, OTHER, SERVICES, TCP, UDP
+from producers.core.connections import ICMP, OTHER, SERVICES, STATES, TCP, UDP
+from producers.inputs.sensors.outcomes import OTH, REJ, S0, SF, tcp_state
 
 _PROTOCOLS = {
     **dict.fromkeys(("tcp", "6", "006"), TCP),
@@ -10,7 +12,14 @@ _PROTOCOLS = {
     **dict.fromkeys(("icmp", "icmp6", "icmpv6", "ipv6-icmp", "1", "001", "58", "058"), ICMP),
 }
 _SERVICES = {"tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc", "failed": "", "unknown": "", "(empty)": ""}
-_FIN, _SYN, _RST, _ACK = 1, 2, 4, 16
+_NOT_PLAIN = re.compile(r"[^\w,+.:/=-]", re.ASCII)
+_LIST_MARKS = str.maketrans("", "", " []\"'")
+_LONGEST = 100
+
+
+def plain_word(word: str) -> str:
+    """With underscores for whatever would need escaping in JSON, or could split a row."""
+    return _NOT_PLAIN.sub("_", word[:_LONGEST])
 
 
 def protocol_of(word: str) -> int:
@@ -18,31 +27,25 @@ def protocol_of(word: str) -> int:
 
 
 @lru_cache(maxsize=1024)
-def service_of(words: str) -> str:
-    """Zeek's service is a set, which it writes in any order."""
-    services = {_SERVICES.get(word, word) for word in words.lower().replace(" ", "").split(",")}
-    return ",".join(sorted(services - {""}))
+def service_of(words: str) -> tuple[str, int]:
+    """The service, and its index in `SERVICES`. It is a set, in any order, and the first that detections know counts.
+
+    >>> service_of("smb,gssapi"), service_of("TLS")
+    (('gssapi,smb', 8), ('ssl', 4))
+    """
+    services = sorted({_SERVICES.get(word, word) for word in words.lower().translate(_LIST_MARKS).split(",")} - {""})
+    known = next((word for word in services if word in SERVICES), "other" if services else "")
+    return plain_word(",".join(services)), SERVICES.index(known)
 
 
-def service_code(service: str) -> int:
-    """Its index in `SERVICES`. Of several, as in "gssapi,smb", the first that the detections know counts."""
-    return next((SERVICES.index(word) for word in service.split(",") if word in SERVICES), SERVICES.index("other"))
-
-
-def state_of(protocol: int, flags_sent: str, flags_received: str, answered: bool) -> str:
-    """Zeek's conn_state, as near as the TCP flags that Suricata saw each way, in hexadecimal, can tell it."""
-    if protocol != TCP:
-        return "OTH" if protocol != UDP else "SF" if answered else "S0"
+def state_of(protocol: int, answered: bool, given: str, flags_sent: str, flags_received: str, flow_state: str) -> int:
+    """The index in `STATES` of what Zeek gave, or else of what Suricata's flags and flow state amount to."""
+    if given:
+        return STATES.index(given.upper()) if given.upper() in STATES else OTH
+    if protocol == UDP:
+        # Suricata counts an ICMP "unreachable" as an answer, but unlike a real answer it leaves the flow new.
+        return S0 if not answered else REJ if flow_state == "new" else SF
     try:
-        sent, received = int(flags_sent, 16), int(flags_received, 16)
+        return STATES.index(tcp_state(int(flags_sent, 16), int(flags_received, 16))) if protocol == TCP else OTH
     except ValueError:  # Suricata logs no flags for a stream that it did not see open
-        return "OTH"
-    if not sent & _SYN:
-        return "OTH"
-    if not received & _SYN:
-        if received & _RST:
-            return "REJ"
-        return "OTH" if received & _ACK else "RSTOS0" if sent & _RST else "SH" if sent & _FIN else "S0"
-    if (sent | received) & _RST and not sent & received & _FIN:
-        return "RSTO" if sent & _RST else "RSTR"
-    return ("S1", "S2", "S3", "SF")[(sent & _FIN) + 2 * (received & _FIN)]
+        return OTH
