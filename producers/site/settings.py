@@ -16,3 +16,5 @@ class SiteSettings:
     """A model's folder. If it holds a site's history, a site with none of its own starts from that."""
     detect: bool = True
     """False computes only the window features, as training needs."""
+    hunting: bool = False
+    """True computes no window features, keeps the faint leads too, and tells its findings only at the end."""

@@ -1,20 +1,35 @@
 """One sensor's view of its site. Every input hands it connections and events, in the order of the log."""
 
 import socket
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from producers.arrays import Array, Floats, Ints
-from producers.core.connections import ICMP, Events
+from producers.core.connections import Events
+from producers.core.durable import check_format
 from producers.core.notices import Notice
-from producers.core.schemas.flow import REFUSED, UNANSWERED
+from producers.detections.detection import LEAD
+from producers.detections.detections import Claims, Detections
+from producers.detections.intel import Intel
+from producers.history.history import History
+from producers.history.memory import Memory
+from producers.history.summaries import Summaries
+from producers.site.journal import FORMAT, Arrays, Journal, load_arrays, save_arrays
 from producers.site.settings import SiteSettings
-from producers.windows.features import SIGHTING
-from producers.windows.state import DurableWindows, Windows
+from producers.windows.windows import Windows, sightings_of
+
+HISTORY_FILE = "history.npz"
+"""In a baseline model's folder."""
+
+_FINDINGS_SECONDS, _SUMMARIES_SECONDS = 0.5, 3.0
+_SPARE_TIME = 50
+"""Summaries wait so many times as long as they last took."""
+_HOSTS_IN_TURN, _HOSTS_AT_THE_END = 100, 300
 
 
 class Observation(NamedTuple):
@@ -32,45 +47,92 @@ class Site:
         self, settings: SiteSettings | None = None, state: Path | None = None, position: dict[str, Any] | None = None
     ) -> None:
         """With a `state` folder it outlasts a restart, and begins as it was at the saved `position`."""
-        self.sensor: str = (settings and settings.sensor) or (position or {}).get("sensor") or socket.gethostname()
-        self._windows = DurableWindows(state, position) if state else Windows()
+        self._settings = settings = settings or SiteSettings()
+        self.sensor: str = settings.sensor or (position or {}).get("sensor") or socket.gethostname()
+        self._intel, self._journal = Intel(settings.intel), None
+        journal = Journal(state, position, self._snapshot) if state else None
+        self._begin((journal and journal.last_snapshot()) or {})
+        for entry in journal.since_snapshot() if journal else ():
+            self.hear(entry) if isinstance(entry, Events) else self.observe(entry)
+        self._journal = journal
 
     def observe(self, connections: Array) -> Observation:
         """Add an array of `CONNECTION`."""
-        features = self._windows.observe(_sightings(connections))
-        return Observation(features, [], np.full(len(connections), -1), np.full(len(connections), np.nan))
+        if self._journal:
+            self._journal.add(connections)
+        features = np.empty((0, 0)) if self._settings.hunting else self._windows.observe(sightings_of(connections))
+        claims = Claims.none(len(connections))
+        if (
+            self._settings.detect
+            and (timely := self._history.timely(connections["start"] + connections["duration"])).any()
+        ):
+            found = self._detections.examine(
+                *self._history.observe(connections if timely.all() else connections[timely])
+            )
+            claims.index[timely], claims.least_scores[timely] = found.index, found.least_scores
+            claims.ids.extend(found.ids)
+            self._unsummarised = True
+        return Observation(features, *claims)
 
     def hear(self, events: Events) -> None:
         """Add names and alerts. Give them before the connections that they led to, as far as the logs allow."""
+        if self._settings.detect and len(events):
+            if self._journal:
+                self._journal.add(events)
+            self._detections.hear(self._history.hear(events))
 
     def take_notices(self, final: bool = False) -> tuple[Notice, ...]:
-        """What has changed since the last call. Minor changes are held back, unless the input is idle or at its end."""
-        return ()
+        """What has changed. A finding that opens is told at once, and all else in a moment or at the `final` call."""
+        now, hunting = time.monotonic(), self._settings.hunting
+        if not final and (hunting or not (self._detections.has_opened or now >= self._findings_due)):
+            return ()
+        self._history.warn_if_none_inside(final)
+        findings, self._findings_due = self._detections.take_findings(self._history.now), now + _FINDINGS_SECONDS
+        self._involved.update(each.busiest for finding in findings for each in (finding.sources, finding.destinations))
+        if hunting or not (self._unsummarised and (final or now >= self._summaries_due)):
+            return tuple(findings)
+        hosts = list(self._summaries.of(filter(None, self._involved), _HOSTS_AT_THE_END if final else _HOSTS_IN_TURN))
+        self._involved, self._unsummarised = set(), self._summaries.has_more
+        self._summaries_due = now + max(_SUMMARIES_SECONDS, _SPARE_TIME * (time.monotonic() - now))
+        return (*findings, *hosts)
+
+    def save_history(self, model: Path) -> None:
+        """Put the site's habits in a model's folder, as the baseline that later runs start from."""
+        self._history.end_baseline()
+        save_arrays(model / HISTORY_FILE, self._memory.saved(only_lasting=True) | {"format": np.array(FORMAT)})
 
     def clear(self) -> None:
         """Forget everything, as for another pass over the same files."""
-        self._windows.clear()
+        self._begin({})
 
     @property
     def position(self) -> dict[str, Any] | None:
         """As JSON. None without a `state` folder."""
-        return (position := self._windows.position) and position | {"sensor": self.sensor}
+        return self._journal.position | {"sensor": self.sensor} if self._journal else None
 
     @contextmanager
     def keeping(self, position: dict[str, Any] | None) -> Iterator[None]:
         """Save the position within this block. After it, no earlier position can be restored."""
-        with self._windows.keeping(position):
+        with self._journal.keeping(position) if self._journal else nullcontext():
             yield
 
     def close(self) -> None:
-        self._windows.close()
+        if self._journal:
+            self._journal.close()
 
+    def _begin(self, saved: Arrays) -> None:
+        settings, self._windows = self._settings, Windows(saved)
+        if "values/clock" not in saved and settings.model and (path := settings.model / HISTORY_FILE).exists():
+            saved = load_arrays(path)
+            check_format(int(saved.get("format", 0)), FORMAT, path)
+        self._memory = Memory(saved)
+        self._history = History(self._memory, settings.internal)
+        least_score = LEAD if settings.hunting else 1.0
+        self._detections = Detections(self.sensor, self._memory, self._history.names, self._intel, least_score)
+        self._summaries = Summaries(self.sensor, self._history)
+        self._involved: set[str | None] = set()
+        self._unsummarised = False
+        self._findings_due, self._summaries_due = 0.0, time.monotonic() + 1
 
-def _sightings(connections: Array) -> Array:
-    sightings, protocols = np.empty(len(connections), SIGHTING), connections["protocol"].astype(np.uint32)
-    sightings["start"], sightings["source_port"] = connections["start"], connections["source_port"]
-    sightings["source"], sightings["destination"] = connections["source_hash"], connections["destination_hash"]
-    sightings["failed"] = (connections["outcome"] == UNANSWERED) | (connections["outcome"] == REFUSED)
-    ports = np.where(protocols == ICMP, connections["source_port"], connections["destination_port"])
-    sightings["service"] = protocols << 16 | ports
-    return sightings
+    def _snapshot(self) -> Arrays:
+        return self._windows.saved() | self._memory.saved()

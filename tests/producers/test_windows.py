@@ -3,19 +3,16 @@
 import tracemalloc
 from collections import namedtuple
 from contextlib import closing
-from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from producers.core.schemas.flow import WINDOWS
-from producers.errors import InputError
 from producers.reader import Reader
 from producers.records.parse import parse
 from producers.simulator import conn_log, simulate
-from producers.windows import state
 from producers.windows.features import SIGHTING
-from producers.windows.state import DurableWindows, Windows
+from producers.windows.windows import Windows
 
 Seen = namedtuple("Seen", SIGHTING.names)
 NAMES = [field.name for field in WINDOWS]
@@ -116,19 +113,3 @@ def test_a_spoofed_flood_takes_no_memory_and_wipes_out_no_known_host():
     known, count = np.isin(regulars["source"][1900:], sources[sessions > 1]), NAMES.index("source_count")
     assert known.sum() > 90
     assert windows.observe(regulars[1900:])[known, count].tolist() == undisturbed[known, count].tolist()
-
-
-def test_kept_windows_resume_at_their_position_whatever_came_after_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(state, "JOURNAL_SESSIONS", 300)
-    seen, position = sightings(1000), None
-    expected = Windows().observe(seen)
-    for first, last in pairwise([0, 100, 350, 500, 1000]):
-        with closing(DurableWindows(tmp_path, position)) as windows:
-            assert np.array_equal(windows.observe(seen[first:last]), expected[first:last])
-            with windows.keeping(position := windows.position):
-                assert position["snapshot"] == (first >= 300)
-            assert len(list(tmp_path.iterdir())) == 1
-            windows.observe(seen[:50])  # and then it crashes
-    (tmp_path / position["file"]).write_bytes(b"")
-    with pytest.raises(InputError, match="cut short"):
-        DurableWindows(tmp_path, position)

@@ -1,0 +1,125 @@
+"""An implant checking in with its server, seconds to hours apart.
+
+Ordinary programs keep time too, so a rhythm counts for more where the destination is rare and new.
+"""
+
+import numpy as np
+
+from producers.arrays import Flags, Floats, Hashes, Ints
+from producers.core.connections import ICMP, UDP
+from producers.detections.detection import MEDIUM, Detection, Facts, Signs, ramp, score_of
+from producers.detections.ports import COMMON, PROXIES, SHELLS, WEB
+from producers.detections.rarity import Rarity, explain_rarity, popular_from
+from producers.detections.rhythm import Rhythm, Rhythms
+from producers.detections.words import size, span
+from producers.history.memory import Distinct, Memory
+from producers.history.table import DAY, HOUR, MINUTE, key_of
+from producers.history.traffic import Traffic
+
+_ENOUGH_POINTS = 2.6
+_PATIENCE = 45 * MINUTE
+"""A video or a busy page keeps time for a while, and an agent takes a while to reach every desk."""
+_FINDINGS_OF_A_HOST = 2
+"""A host's further servers share one more finding."""
+_DNS, _NTP, _NTP_BYTES = 53, 123, 96
+
+
+class Beacon(Detection):
+    behaviour, technique, quiet_seconds, revises = "beacon", "T1071", 12 * HOUR, True
+    least_verdict_score = 0.6
+
+    def __init__(self, memory: Memory) -> None:
+        self._rhythms = Rhythms(memory, "check-ins", limit=1 << 19)
+        self._rotations = Rhythms(memory, "check-ins at any server", limit=1 << 17)
+        self._servers = Distinct(memory, "servers of beacons", quiet=DAY)
+        self._places = memory.table("places of beacons", "place", quiet=DAY)
+
+    def examine(self, traffic: Traffic) -> Signs | None:
+        now, past = traffic.now, traffic.past
+        proxied = now.to_inside & now.from_inside & now.served & (now.payload_sent > 100)
+        proxied &= PROXIES[now.port] | (WEB[now.port] & past.to_gateway & (now.port > 1024))
+        through_proxy = proxied & (past.name == 0)  # where it leads is not known, so neither is who else goes there
+        rows = traffic.rows(_may_check_in(traffic))
+        channels = key_of(now.source[rows], past.target[rows])
+        unpopular = (past.target_clients < popular_from(past))[rows] | through_proxy[rows]
+        wanted = unpopular | (self._places.find(channels) >= 0)  # a finding is revised when its server proves popular
+        rows, channels = rows[wanted], channels[wanted]
+        if not len(rows):
+            return None
+
+        rhythm = self._rhythms.follow(channels, now.start[rows], now.sent[rows], now.destination[rows])
+        rotating = self._prefer_rotation(traffic, rows, channels, rhythm)
+        steady = rhythm.check_ins >= 3
+        rows, channels, rhythm, rotating = rows[steady], channels[steady], rhythm.take(steady), rotating[steady]
+        rarity = Rarity.of(traffic, rows)
+        blind, internal = through_proxy[rows], now.to_inside[rows] & now.from_inside[rows] & ~proxied[rows]
+        evidence = _evidence(traffic, rows, rhythm, rarity, wary=blind | internal | ~now.from_inside[rows])
+        for table, chosen in ((self._rhythms, ~rotating), (self._rotations, rotating)):
+            evidence[chosen] = table.best(rhythm.rows[chosen], evidence[chosen])
+        spreading = (rarity.clients > 1) & (now.start[rows] - past.target_joined[rows] < HOUR) & ~blind
+        scores = score_of(evidence * np.where(blind, 1, rarity.unshared))
+        scores = np.where(internal | spreading | (rhythm.seconds < _PATIENCE), scores * (MEDIUM - 0.01), scores)
+        facts = rhythm._asdict() | rarity.facts | {"rotating": rotating, "proxied": proxied[rows]}
+        return Signs(rows, self._subjects(traffic, rows, channels, scores), scores, facts)
+
+    def explain(self, facts: Facts) -> list[str]:
+        jitter = f", give or take {2 * facts['jitter']:.0%}," if 0.04 <= facts["jitter"] < 0.4 else ""
+        pace = f"{'every' if facts['jitter'] < 0.4 else 'about every'} {span(facts['period'])}{jitter}"
+        clauses = [f"{pace} for {span(max(facts['seconds'], facts['period']))}"]
+        clauses += [f"about {size(facts['size'])} each time"] * (facts["size_spread"] < 0.2)
+        clauses += ["through a proxy"] * bool(facts["proxied"])
+        clauses += ["to one server after another"] * bool(facts["rotating"])
+        return clauses + explain_rarity(facts)
+
+    def _prefer_rotation(self, traffic: Traffic, rows: Ints, channels: Hashes, rhythm: Rhythm) -> Flags:
+        """Where a host's rare servers on one port take turns, put their joint channel and rhythm in place."""
+        now, past = traffic.now, traffic.past
+        recurring = np.flatnonzero(now.from_inside[rows] & ~now.to_inside[rows] & (past.target_clients[rows] <= 2))
+        some = rows[recurring]
+        joint = key_of(now.source[some], now.protocol_and_port[some])
+        together = self._rotations.follow(joint, now.start[some], now.sent[some], past.target[some])
+        better = (together.turns >= 0.4) & (together.jitter < 0.35) & (together.size_spread < 0.5)
+        better &= together.check_ins >= 12
+        for ours, theirs in zip((channels, *rhythm), (joint, *together), strict=True):
+            ours[recurring[better]] = theirs[better]
+        rotating = np.zeros(len(rows), bool)
+        rotating[recurring[better]] = True
+        return rotating
+
+    def _subjects(self, traffic: Traffic, rows: Ints, channels: Hashes, scores: Floats) -> Hashes:
+        sources, times = traffic.now.source[rows], traffic.now.start[rows]
+        found = np.flatnonzero((scores >= MEDIUM) | (self._places.find(channels) >= 0))
+        opened = scores[found] >= MEDIUM
+        places = np.zeros(len(found))
+        servers = self._servers.count(sources[found[opened]], channels[found[opened]], times[found[opened]])
+        places[opened] = servers.distinct * servers.new
+        crowded = self._places.visit(channels[found], times[found]).peak("place", places) > _FINDINGS_OF_A_HOST
+        subjects = channels.copy()
+        subjects[found[crowded]] = sources[found[crowded]]
+        return subjects
+
+
+def _may_check_in(traffic: Traffic) -> Flags:
+    now = traffic.now
+    spoken = now.served & (~now.tcp | (now.payload_sent > 0))
+    # An implant goes on calling a server that has been taken down, but so does any client of a dead web server.
+    persisting = now.failed & now.from_inside & ~now.to_inside & ~COMMON[now.port] & ~WEB[now.port]
+    telling_time = (now.port == _NTP) & (now.sent <= _NTP_BYTES * now.table["source_packets"])
+    inbound = ~now.from_inside & (SHELLS[now.port] | ~now.tcp)  # that is guessing, or a client of our resolver
+    local_chatter = now.to_inside & ~now.tcp
+    return (spoken | persisting) & ~telling_time & ~inbound & ~local_chatter
+
+
+def _evidence(traffic: Traffic, rows: Ints, rhythm: Rhythm, rarity: Rarity, wary: Flags) -> Floats:
+    """Implants add jitter, and programs pick round periods. Where we are `wary`, any metronome is a monitor's."""
+    now = traffic.now
+    steadiness = 0.65 * (1 - ramp(rhythm.jitter, 0.1, 0.62)) + 0.35 * (1 - ramp(rhythm.size_spread, 0.05, 0.6))
+    minutes = rhythm.period / (5 * MINUTE)
+    round_period = (minutes > 0.9) & (np.abs(minutes - np.rint(minutes)) < 0.02 * np.minimum(minutes, 5))
+    metronome = 1 - ramp(rhythm.tremor, 0.03, 0.06)
+    timer = metronome * (2.5 * round_period * (1 - (rarity.rare + rarity.new) / 2) + 5 * (wary | rarity.in_baseline))
+    plumbing = 4.0 * (now.protocol[rows] == ICMP) + 2.0 * ((now.protocol[rows] == UDP) & (now.port[rows] == _DNS))
+    amount = np.log2(rhythm.recent / 6)
+    points = amount + rarity.points * ramp(rhythm.check_ins, 4, 10) - timer - plumbing
+    evidence: Floats = steadiness * points * ramp(rhythm.seconds, 0, _PATIENCE) / _ENOUGH_POINTS
+    return evidence

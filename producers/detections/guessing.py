@@ -1,0 +1,113 @@
+"""One short login after another, on any port: at one service, or a few at each of many hosts."""
+
+import numpy as np
+
+from producers.arrays import Flags, Floats
+from producers.core.connections import SERVICES
+from producers.detections.detection import HIGH, MEDIUM, Detection, Facts, Signs
+from producers.detections.ports import LOGINS, PROXIES, SHELLS, WEB
+from producers.detections.words import counted, span
+from producers.history.memory import Distinct, Memory
+from producers.history.table import HOUR, MINUTE, Visit, key_of
+from producers.history.traffic import Connections, Traffic
+
+_IS_SHELL = np.isin(SERVICES, ("ssh", "ftp", "rdp"))
+_IS_WEB = np.isin(SERVICES, ("http", "ssl", "ftp-data"))
+_REFUSAL_SECONDS = 1.0
+"""Servers make a wrong password wait for at least this long."""
+
+
+class BruteForce(Detection):
+    """An inside source has a finding of its own. The outside ones at one service share one, since they are many."""
+
+    behaviour, technique, least_verdict_score = "brute force", "T1110.001", 0.9
+
+    def __init__(self, memory: Memory) -> None:
+        self._pairs = memory.table("logins", "size", "alike", "recent", "quick", "busy", quiet=HOUR)
+        self._services = memory.table("logins from outside", "recent", quiet=HOUR)
+        self._open = memory.table("guessers", "open", quiet=HOUR)
+
+    def examine(self, traffic: Traffic) -> Signs | None:
+        now, past = traffic.now, traffic.past
+        shells = _is_shell(now)
+        # To another port of an outside host, the same pattern is a beacon.
+        rows = traffic.rows(_could_be_login(now) & (shells | now.to_inside) & (past.name == 0))
+        if not len(rows):
+            return None
+        times, shell, ports, inside = now.start[rows], shells[rows], now.port[rows], now.from_inside[rows]
+        pair, ones = self._pairs.visit(now.pair[rows], times), np.ones(len(rows))
+        alike = pair.total("alike", _is_like_the_last(pair, now.received[rows])) >= 0.6 * (pair.count - 1)
+        elapsed = np.abs(times - pair.first) + 1
+        pace, waited = elapsed / pair.count, pair.total("busy", now.duration[rows]) / pair.count
+        recent, web = pair.total("recent", ones, 2 * HOUR), WEB[ports] | _IS_WEB[now.table["service"][rows]]
+
+        at_a_shell = shell & (recent >= 18) & ((waited >= _REFUSAL_SECONDS) | (pace < 8))
+        back_to_back = ~web & (recent >= 30) & (waited >= _REFUSAL_SECONDS) & (waited <= 15) & (pace <= 5 * waited)
+        # A program that opens a connection for each query looks the same, but it has always done so.
+        unfamiliar = (np.abs(past.pair_first[rows] - past.site_began) > HOUR) & (
+            pair.first - past.pair_first[rows] < HOUR
+        )
+        rapid = (LOGINS[ports] | web) & (pair.total("quick", ones, 2 * MINUTE) >= np.where(web, 200, 50))
+        guessing = at_a_shell | (alike & (back_to_back | (rapid & unfamiliar)))
+
+        # A botnet's members each try a few times.
+        shared = np.flatnonzero(~inside & shell & (now.duration[rows] >= _REFUSAL_SECONDS))
+        service = self._services.visit(now.service[rows[shared]], times[shared])
+        guessing[shared] |= service.total("recent", np.ones(len(shared)), HOUR) >= 100
+
+        # Only a pair that is guessing counts, so that a guesser's ordinary connections stay out of its finding.
+        kept = shell | (self._open.visit(now.pair[rows], times).peak("open", guessing) > 0)
+        subjects = np.where(inside, key_of(now.source[rows], ports), now.service[rows])
+        scores = guessing * np.where(inside, HIGH + 0.05, MEDIUM)
+        return Signs(rows[kept], subjects[kept], scores[kept], {"pace": pace[kept], "waited": waited[kept]})
+
+    def explain(self, facts: Facts) -> list[str]:
+        tries = f"{counted(facts['sessions'], 'short exchange')} in {span(facts['seconds'])}"
+        return [f"{tries}, each just long enough to try a password", f"one source tried every {span(facts['pace'])}"]
+
+
+class Spraying(Detection):
+    behaviour, technique, least_verdict_score = "password spraying", "T1110.003", 0.9
+    _HOSTS = 10
+
+    def __init__(self, memory: Memory) -> None:
+        self._targets = Distinct(memory, "sprayed hosts", "size", "alike", quiet=HOUR)
+
+    def examine(self, traffic: Traffic) -> Signs | None:
+        now, past = traffic.now, traffic.past
+        rows = traffic.rows(_could_be_login(now) & now.to_inside & (now.start - past.pair_first < 6 * HOUR))
+        slow, ports = now.duration[rows] >= _REFUSAL_SECONDS / 2, now.port[rows]
+        rows = rows[_is_shell(now)[rows] | LOGINS[ports] | (slow & ~WEB[ports] & (now.duration[rows] <= 15))]
+        if not len(rows := rows[past.service_clients[rows] <= 5]):
+            return None
+        subjects = key_of(now.source[rows], now.port[rows])
+        targets = self._targets.count(subjects, now.destination[rows], now.start[rows])
+        alike = targets.group.total("alike", _is_like_the_last(targets.group, now.received[rows])) / targets.group.count
+        spraying = (targets.distinct >= self._HOSTS) & (alike >= 0.6)
+        scores = spraying * np.where(now.from_inside[rows], HIGH + 0.05, MEDIUM)
+        return Signs(rows, subjects, scores, {"hosts": targets.distinct})
+
+    def explain(self, facts: Facts) -> list[str]:
+        reach = f"{counted(facts['hosts'], 'host')} in {span(facts['seconds'])}"
+        return [
+            f"the same short exchange, just long enough to try a password, with {reach}",
+            "it had not called them before",
+        ]
+
+
+def _could_be_login(now: Connections) -> Flags:
+    """Both sides said something, and little. A health check that only reads the banner sends nothing."""
+    small = (now.sent < 12_000) & (now.received < 12_000) & (now.duration < MINUTE)
+    spoke: Flags = (
+        (now.sent > 40 * now.table["source_packets"] + 20) & (now.payload_sent > 0) & (now.payload_received > 0)
+    )
+    return now.tcp & now.answered & small & spoke & ~PROXIES[now.port]
+
+
+def _is_shell(now: Connections) -> Flags:
+    shell: Flags = SHELLS[now.port] | _IS_SHELL[now.table["service"]]
+    return shell
+
+
+def _is_like_the_last(visit: Visit, sizes: Floats) -> Flags:
+    return np.abs(visit.previous("size", sizes) - sizes) <= 0.2 * sizes

@@ -1,0 +1,120 @@
+"""Probing many hosts on a port, or many ports of a host, at any speed down to one probe an hour."""
+
+import numpy as np
+
+from producers.arrays import Flags, Floats, Ints
+from producers.core.connections import ICMP, UDP
+from producers.detections.detection import HIGH, LOW, MEDIUM, Detection, Facts, Signs, ramp
+from producers.detections.ports import EVERYDAY, FIRST_EPHEMERAL, SOUGHT, UNACKNOWLEDGED
+from producers.detections.words import counted, span
+from producers.history.memory import LASTING, Distinct, Memory
+from producers.history.table import DAY, HOUR, key_of
+from producers.history.traffic import Connections, Traffic
+
+_WIDE = 3
+"""From this many hosts on a port, or ports of a host, failures are signs of a scan."""
+_ENOUGH = 18
+_CROWD, _CROWD_HOSTS = 3, 5
+
+
+class Scan(Detection):
+    behaviour, technique, least_verdict_score = "scan", "T1046", 0.95
+
+    def __init__(self, memory: Memory) -> None:
+        self._hosts = Distinct(memory, "probed hosts", quiet=HOUR)
+        self._ports = Distinct(memory, "probed ports", quiet=HOUR)
+        self._sources = memory.table("scanners", "weight", "stray", "udp", "icmp", "ports", "hosts", quiet=HOUR)
+        self._servers = memory.table("servers of clients", "served", quiet=LASTING, limit=1 << 20)
+        self._crowds = memory.table("crowds on ports", "served", quiet=LASTING)
+        self._crowd_members = Distinct(memory, "failing crowds", quiet=LASTING)
+
+    def examine(self, traffic: Traffic) -> Signs | None:
+        now, past = traffic.now, traffic.past
+        # A service that has answered before is down, not probed.
+        probing = _is_probe(now) & now.from_inside & (past.service_served == 0) & traffic.unclaimed
+        rows = np.flatnonzero(probing | (past.first_served & now.from_inside))
+        kinds = key_of(now.protocol[rows], now.port[rows] * (now.protocol[rows] != ICMP), now.to_inside[rows])
+        habits, served = key_of(now.source[rows], kinds), ~probing[rows]
+        own_servers = self._servers.visit(habits, now.start[rows]).total("served", served)[~served]
+        site_servers = self._crowds.visit(kinds, now.start[rows]).total("served", served)[~served]
+        rows, kinds, habits = rows[~served], kinds[~served], habits[~served]
+        if not len(rows):
+            return None
+
+        times, sources = now.start[rows], now.source[rows]
+        hosts = self._hosts.count(habits, now.destination[rows], times)
+        ports = self._ports.count(key_of(sources, now.destination[rows]), now.protocol_and_port[rows], times)
+        sweeping = (hosts.distinct >= _excused_hosts(now, rows, own_servers)) & (past.name[rows] == 0)
+        sweeping &= ~self._is_peer_to_peer(now, rows, kinds, hosts.distinct, site_servers)
+        upright = ports.distinct >= _WIDE
+        weights = np.maximum(sweeping & hosts.new, (upright & ports.new) * _port_weights(now, rows))
+
+        wide = sweeping | upright
+        rows, source = rows[wide], self._sources.visit(sources[wide], times[wide])
+        weight, protocols = source.total("weight", weights[wide], DAY), now.protocol[rows]
+        facts = {
+            "hosts": source.peak("hosts", hosts.distinct[wide]),
+            "ports": source.peak("ports", ports.distinct[wide]),
+            **{
+                name: source.total(name, flags) / source.count
+                for name, flags in (("stray", now.stray[rows]), ("udp", protocols == UDP), ("icmp", protocols == ICMP))
+            },
+        }
+        scores = (weight >= _ENOUGH - 0.5) * (MEDIUM + 0.05 + (HIGH - MEDIUM - 0.05) * ramp(source.count, 20, 1000))
+        return Signs(rows, sources[wide], scores, facts)
+
+    def explain(self, facts: Facts) -> list[str]:
+        how = {"stray": "bare ACK or FIN packet", "udp": "UDP probe", "icmp": "ping"}
+        probe = next((words for name, words in how.items() if facts[name] >= 0.5), "connection attempt")
+        reach = {"hosts": "hosts on one port", "ports": "ports of one host"}
+        return [
+            f"{counted(facts['sessions'], probe)} in {span(facts['seconds'])}, to services that have never answered",
+            *(f"{facts[name]:,.0f} {words}" for name, words in reach.items() if facts[name] >= _WIDE),
+        ]
+
+    def _is_peer_to_peer(self, now: Connections, rows: Ints, kinds: Ints, hosts: Floats, servers: Floats) -> Flags:
+        """Several hosts here look for peers on a port that attackers do not, and some peers answer."""
+        wide, crowds = np.flatnonzero(hosts >= _CROWD_HOSTS), np.zeros(len(rows))
+        crowds[wide] = self._crowd_members.count(kinds[wide], now.source[rows[wide]], now.start[rows[wide]]).distinct
+        return (crowds >= _CROWD) & (servers >= _CROWD) & ~SOUGHT[now.port[rows]] & (now.protocol[rows] != ICMP)
+
+
+class ScatteredProbes(Detection):
+    """The Internet knocks on every address all day, so all that it tries in vain is one finding."""
+
+    behaviour, technique, blames, opens_at = "scattered probes", "T1595", False, LOW
+    quiet_seconds = DAY
+    _OPENS_AT_PROBES = 100
+
+    def __init__(self, memory: Memory) -> None:
+        self._perimeter = memory.table("perimeter", quiet=DAY)
+
+    def examine(self, traffic: Traffic) -> Signs | None:
+        now = traffic.now
+        if not len(rows := traffic.rows(_is_probe(now) & ~now.from_inside & (now.to_inside | ~EVERYDAY[now.port]))):
+            return None
+        whole = np.zeros(len(rows), np.uint64)
+        return Signs(rows, whole, LOW * (self._perimeter.visit(whole, now.start[rows]).count >= self._OPENS_AT_PROBES))
+
+    def explain(self, facts: Facts) -> list[str]:
+        return [f"{counted(facts['sessions'], 'probe')} from outside in {span(facts['seconds'])}", "none was answered"]
+
+
+def _is_probe(now: Connections) -> Flags:
+    """Not a late answer from a well-known port, which the sensor logs as a connection of its own."""
+    late = (now.port >= FIRST_EPHEMERAL) & EVERYDAY[now.table["source_port"]] & (now.stray | ~now.tcp)
+    return ((now.failed & (now.tcp | ~UNACKNOWLEDGED[now.port])) | now.stray) & ~late
+
+
+def _excused_hosts(now: Connections, rows: Ints, servers: Floats) -> Floats:
+    """A client that many hosts have served on a port may fail at many too, as in browsing or file sharing."""
+    ports, outward = now.port[rows], ~now.to_inside[rows]
+    everyday = EVERYDAY[ports] & outward
+    sought = (SOUGHT[ports] & ~everyday) | (now.protocol[rows] == ICMP)
+    # IPv6 is too large to sweep, so failures all over it are a lost route.
+    return _WIDE + servers * np.where(sought, 2, 10) + np.where(everyday, np.where(now.ipv6[rows], np.inf, 60), 0)
+
+
+def _port_weights(now: Connections, rows: Ints) -> Floats:
+    """Transfers, calls and traceroute use many high ports of a host."""
+    return np.where(now.port[rows] < FIRST_EPHEMERAL, 1, np.where(now.tcp[rows], 0.25, 0.05))
