@@ -33,8 +33,8 @@ class Sensor:
     health: Health = field(default_factory=Health)
 
     def with_notices(self, piece: Piece) -> Piece:
-        """The piece with what the site has to say. After `NOTHING_YET` the site holds nothing back."""
-        notices = self.site.take_notices(final=piece is NOTHING_YET)
+        """The piece with what the site has to say."""
+        notices = self.site.take_notices()
         return replace(piece, notices=notices) if notices else piece
 
     def decode_events(self, lines: Chunk) -> Batch:
