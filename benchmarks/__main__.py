@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 NAMES = (
-    "throughput", "stages", "latency", "console", "sensors", "incidents", "learning", "training", "papers", "faults",
-    "soak",
+    "throughput", "stages", "latency", "console", "sensors", "sensor_speed", "incidents", "learning", "training",
+    "papers", "faults", "soak",
 )  # fmt: skip
 
 if __name__ == "__main__":

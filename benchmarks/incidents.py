@@ -9,9 +9,9 @@ import time
 from collections import Counter
 
 import numpy as np
+from detector.incidents.behaviours import BEHAVIOURS
 
 from benchmarks.common import print_head, print_row, scratch
-from detector.incidents.behaviours import BEHAVIOURS
 from detector.incidents.incident import STATUSES, Incident
 from detector.incidents.store import MAX_INCIDENTS, Filter, IncidentStore, open_database
 from detector.learning.labels import open_database as open_labels

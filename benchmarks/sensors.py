@@ -1,11 +1,9 @@
-"""A baseline model's verdicts on public captures, the two sensors' agreement, and the speed from log to verdict.
+"""A baseline model's verdicts on public captures, and the two sensors' agreement.
 
 Each capture's first half, unlabelled and with its attacks left in, is the baseline. Its second half is scored, from
 a file of its own, so its windows start empty.
 """
 
-import gzip
-import time
 from functools import cache
 
 import numpy as np
@@ -14,14 +12,12 @@ from benchmarks.common import print_head, print_row, scratch
 from benchmarks.incidents import baseline_model
 from detector.models.model import AMBIGUOUS, BENIGN, MALICIOUS
 from detector.models.storage import load_model
-from producers.reader import Reader
 from tests.producers.sensor_logs import halves, matching_rows, read_all
 from tests.support import DATA, detector_json
 
 LABELS = 200
 SEEDS = range(3)
 LABELLED = sorted((DATA / "zeek/labelled").iterdir())
-SPEED_SESSIONS = 1_000_000
 
 
 @cache
@@ -77,33 +73,8 @@ def agreement():
         print_row(path.name, same.shape[1], overall, notable[0].sum(), of_notable)
 
 
-def enlarged(files):
-    """One plain log of about `SPEED_SESSIONS`, from the same lines again and again."""
-    lines = [line for file in files for line in gzip.decompress(file.read_bytes()).splitlines(keepends=True)]
-    header = next(number for number, line in enumerate(lines) if not line.startswith(b"#"))
-    records = b"".join(line for line in lines if not line.startswith(b"#"))
-    with (path := scratch(".log")).open("wb") as log:
-        log.writelines([*lines[:header], *[records] * -(-SPEED_SESSIONS // len(read_all(*files)))])
-    return path
-
-
-def speed():
-    print_head("log", "sessions", "read, sessions per CPU second", "file to verdict files, sessions/s")
-    model = split(DATA / "zeek/rotated", 0)[0]
-    for name, files in {
-        "Zeek TSV": sorted(DATA.glob("zeek/rotated/*/conn.*")),
-        "Zeek JSON": [DATA / "zeek/dialects/nmap-scans.conn.log.gz"],
-        "Suricata": [DATA / "suricata/slips-test6.eve.json.gz"],
-    }.items():
-        path, began = enlarged(files), time.process_time()
-        reading = sum(map(len, Reader([path]))) / (time.process_time() - began)
-        result = detector_json("run", path, "--model", model, "--out", scratch(), "--no-learn")
-        print_row(name, result["sessions"], round(reading), round(result["sessions"] / result["seconds"]))
-        path.unlink()
-
-
 def main():
-    for measure in (cold_start, with_labels, agreement, speed):
+    for measure in (cold_start, with_labels, agreement):
         measure()
 
 
