@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
-from detector.console.api import incidents, labels, models, overview, review
+from detector.console.api import allowlist, hosts, incidents, labels, models, overview, review
 from detector.console.backend import Backend
 from detector.incidents.store import UnknownIncidentError
 from detector.learning.labels import UnknownSessionError
@@ -28,7 +28,7 @@ def create_app(backend: Backend) -> FastAPI:
         dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(_require_storable_json)],
         responses={"4XX": _PROBLEM},
     )
-    for page in (overview, review, labels, incidents, models):
+    for page in (overview, review, labels, incidents, allowlist, hosts, models):
         app.include_router(page.router(backend), prefix="/api")
 
     @app.exception_handler(DetectorError)

@@ -73,7 +73,7 @@ class Detail:
     """How many sources, targets and ports there are, at least."""
     timeline: list[tuple[float, int]]
     """Times, each with the sessions that began from then until the next."""
-    latest_times: list[float]
+    starts: list[float]
     """When its last sessions began."""
     alerts: list[str]
     """The signatures of the sensor's own alerts about these hosts."""
@@ -150,7 +150,7 @@ def router(backend: Backend) -> APIRouter:
             top={name: list(islice(tally.top.items(), _TOP)) for name, tally in tallies.items()},
             distinct={name: tally.distinct for name, tally in tallies.items()},
             timeline=list(finding.timeline),
-            latest_times=list(finding.latest),
+            starts=list(finding.latest),
             alerts=list(finding.alerts),
             samples=list(map(outline, samples)),
             latest=explained(samples[-1], backend.hub.serving) if samples else None,
@@ -176,8 +176,4 @@ def router(backend: Backend) -> APIRouter:
         """The answer `false-alarm`: dismiss it, and label its samples benign."""
         return {"labelled": give(incident_id, "false-alarm").labelled}
 
-    from detector.console.api import allowlist, hosts
-
-    api.include_router(allowlist.router(backend))
-    api.include_router(hosts.router(backend))
     return api

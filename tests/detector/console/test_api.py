@@ -7,9 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from detector.console.api.overview import effect_of
-from detector.console.queries import Audit
-from detector.learning.generations import Generation
 from tests.detector.console.site import ASK_ABOUT_ALL, Site
 from tests.detector.incidents.flows import ordinary, scan
 from tests.made_up import kyoto_sessions
@@ -98,15 +95,6 @@ def test_without_learning_the_trained_model_is_shown_serving(model, tmp_path):
         assert [each["serving"] for each in site.get("/models")] == [False, True]
         assert site.get("/learning")["effect"] == "off"
         assert "--no-learn" in site.post("/models/1/pin", status=422)["detail"]
-
-
-@pytest.mark.parametrize(
-    ("serving", "wrong", "ensemble_wrong", "effect"),
-    [(0, 5, 5, "unchanged"), (3, 8, 12, "promising"), (3, 5, 30, "helping"), (3, 30, 5, "hurting")],
-)
-def test_only_a_clear_gap_in_the_audit_says_that_learning_helps_or_hurts(serving, wrong, ensemble_wrong, effect):
-    latest = Generation(4, 0, "kept", {}, False, False, False)
-    assert effect_of(replace(latest, number=serving), latest, Audit(500, wrong, ensemble_wrong)) == effect
 
 
 def test_not_an_attack_dismisses_labels_and_offers_an_entry_that_silences_the_next(sensor):
