@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from detector.cli import options, progress
-from detector.cli.framework import Command, option, print_json
+from detector.cli.framework import Command, gather, option, print_json
 from detector.cli.recipe import chosen_recipe, recipe_options
 from detector.cli.replay import require_one_input
 
@@ -25,6 +25,14 @@ log = logging.getLogger(__name__)
 @options.kafka
 @option("--model", "folder", type=options.FOLDER, required=True, help="Where to save the model.")
 @option("--baseline", is_flag=True, help="From a site's unlabelled Zeek or Suricata logs, and simulated attacks.")
+@option(
+    "--label-column", metavar="NAME", help="Learn from a CSV or Parquet table of your own, labelled in this column."
+)
+@option(
+    "--benign", metavar="VALUE", multiple=True, help="The table's label for ordinary traffic; all others are attacks."
+)
+@option("--ignore", metavar="COLUMN", multiple=True, help="A column of the table not to learn from.")
+@option("--use", metavar="COLUMN", multiple=True, help="Learn from it although it looks like an id, a time or a label.")
 @recipe_options
 @option(
     "--max-sessions",
@@ -34,20 +42,31 @@ log = logging.getLogger(__name__)
 @options.seed
 @options.json_output
 def train(folder: Path, baseline: bool, seed: int, as_json: bool, **given: Any) -> None:
-    """Train a model on labelled sessions, or on a site's unlabelled baseline."""
+    """Train a model on labelled sessions, a table of your own, or a site's unlabelled baseline."""
     require_one_input(given)
     if baseline and given["preset"] != "default":
         raise click.UsageError("--baseline goes only with the default preset")
+    is_table = given["label_column"] is not None
+    if not is_table and (given["benign"] or given["ignore"] or given["use"] or given["format"] == "table"):
+        raise click.UsageError("a table needs --label-column; --benign, --ignore and --use go with it")
+    if is_table and (baseline or given["from_topic"] or given["format"] not in (None, "table")):
+        raise click.UsageError(
+            "--label-column is for a table in a file, so it excludes --baseline, --from-topic and --format"
+        )
 
     from detector.models.storage import save_model
     from detector.training import train as training
     from detector.training.baseline import train_baseline
     from detector.training.baseline_notes import MAX_SESSIONS, describe_baseline
     from detector.training.sample import sample_sessions
+    from detector.training.table import TableChoices, read_tables
 
     def read() -> "Batch":
         limit = given["max_sessions"] or (MAX_SESSIONS if baseline else None)
-        sessions = sample_sessions(_batches(given), limit, seed, labelled=not baseline)
+        if is_table:
+            sessions = read_tables(given["paths"], gather(TableChoices, given), limit, seed)
+        else:
+            sessions = sample_sessions(_batches(given), limit, seed, labelled=not baseline)
         log.info("training on %d %s sessions", len(sessions), sessions.schema.name)
         advance()
         return sessions

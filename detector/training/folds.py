@@ -13,9 +13,10 @@ from detector.models.ensemble import votes_of
 from detector.models.member import Member
 from detector.models.view import View, Viewing
 from detector.training.presets import Recipe
-from detector.training.sample import distinct_labelled
+from detector.training.sample import distinct_labelled, only_labelled
 from producers.arrays import Flags, Floats, Ints
 from producers.core.batch import Batch
+from producers.core.schema import TABLE
 from producers.errors import InputError
 
 FOLDS = 3
@@ -43,7 +44,9 @@ class TrainingSet:
 
     @classmethod
     def of(cls, sessions: Batch, recipe: Recipe, random: np.random.Generator) -> Self:
-        sessions = distinct_labelled(sessions)
+        # A table may have few columns, so rows that look the same are still different sessions, and each counts.
+        is_table = sessions.schema.name == TABLE
+        sessions = only_labelled(sessions) if is_table else distinct_labelled(sessions)
         _require_both_classes(sessions.labels)
         encoder = recipe.encoder(sessions)
         features = encoder.encode(sessions)
@@ -54,6 +57,7 @@ class TrainingSet:
 
         # Some sessions come again without their optional numbers, so that input with no ports is scored well too.
         optional = [row for row, name in enumerate(encoder.numbers) if not sessions.schema.field(name).required]
+        optional = [] if is_table else optional
         has_optional = (features[optional] != ABSENT).any(axis=0)[rows]
         originals = np.arange(len(rows))
         repeats, bare = originals.repeat(counts - 1), originals[has_optional & (random.random(len(rows)) < _SHARE_BARE)]

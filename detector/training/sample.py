@@ -38,7 +38,10 @@ def sample_sessions(batches: Iterable[Batch], limit: int | None = None, seed: in
     if not reservoir or not valid:
         raise InputError(f"no usable session; {first_rejection}" if first_rejection else "the input holds no sessions")
     if not offered:
-        raise InputError("no session has a label that we know, so there is nothing to train on")
+        raise InputError(
+            "no session has a label that we know, so there is nothing to train on; name the labels with "
+            "--label-column and --benign or, for a sensor's unlabelled logs, give --baseline"
+        )
     if rejected:
         log.warning("left out %d bad records, the first at %s", rejected, first_rejection)
     if offered < valid:
@@ -88,6 +91,11 @@ class _Reservoir:
         for index in range(len(self._parts)):  # one at a time, so that each is freed before the next is copied
             self._parts[index] = self._below_bar(*self._parts[index])
         self._join(0)
+
+
+def only_labelled(batch: Batch) -> Batch:
+    labelled = batch.labels != UNLABELLED
+    return batch if labelled.all() else batch.take(labelled)
 
 
 def distinct_labelled(batch: Batch) -> Batch:

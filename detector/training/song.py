@@ -27,7 +27,7 @@ MEMBERS: dict[str, Fit] = {
 
 def encoder(sessions: Batch) -> Encoder:
     """Plain numbers, and no field that a session may lack, such as a port. Kyoto's time becomes a period."""
-    fields = [field.name for field in sessions.schema.fields if field.feature and field.required]
+    fields = [field.name for field in sessions.schema.fields if field.feature and (field.required or field.lenient)]
     plain = Encoder.fit(sessions, fields, logarithmic=False)
     return replace(plain, categories=(*plain.categories, DayPeriod())) if sessions.schema is KYOTO else plain
 

@@ -127,7 +127,12 @@ def _classes(column: str, labels: Counter[str], given: Sequence[object]) -> tupl
 
 
 def _screened(
-    table: Table, left_out: dict[str, str], choices: TableChoices, batches: Iterable[Batch], limit: int | None, seed: int
+    table: Table,
+    left_out: dict[str, str],
+    choices: TableChoices,
+    batches: Iterable[Batch],
+    limit: int | None,
+    seed: int,
 ) -> Batch:
     """The labelled sessions, under a schema without the columns that say nothing or give the label away."""
     sessions = sample_sessions(batches, limit, seed)
@@ -139,12 +144,16 @@ def _screened(
             left_out[name] = why
         elif why := why_a_giveaway(sessions, name):
             left_out[name] = "a giveaway"
-            log.warning("%s may give the label away and is left out: %s. To learn from it, add --use %r", name, why, name)
+            log.warning(
+                "%s may give the label away and is left out: %s. To learn from it, add --use %r", name, why, name
+            )
         elif name in table.numbers and splits_the_classes(sessions.number(name), sessions.labels):
             log.warning("%s alone gives the label away. If real traffic would not do that, add --ignore %r", name, name)
     for why in dict.fromkeys(left_out.values()):
         log.info("left out as %s: %s", why, listing([name for name in left_out if left_out[name] == why], 20))
-    numbers, categories = (tuple(name for name in each if name not in left_out) for each in (table.numbers, table.categories))
+    numbers, categories = (
+        tuple(name for name in each if name not in left_out) for each in (table.numbers, table.categories)
+    )
     if not numbers + categories:
         reasons = listing([f"{name} is {why}" for name, why in left_out.items()] or ["all are ignored"])
         raise InputError(f"no column is left to learn from ({reasons}); name any that should count with --use")

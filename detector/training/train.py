@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import msgspec
 import numpy as np
 
 from detector.learning.gate import Rates
@@ -15,6 +16,7 @@ from detector.training.presets import DEFAULT, Recipe
 from detector.training.threshold import choose_threshold
 from producers.arrays import Floats, Ints
 from producers.core.batch import Batch
+from producers.core.schemas.table import TableSchema
 
 STEPS = FOLDS + 2
 
@@ -48,6 +50,7 @@ def train(
         _anchors(opinions, data.labels, random),
         recipe.stacked,
         recipe.widens,
+        table=msgspec.structs.asdict(schema.table) if isinstance(schema, TableSchema) else None,
     )
     advance()
     resolver, final = first_resolver(base, recipe.resolver, data, opinions, seed)
