@@ -79,7 +79,7 @@ def role_of(name: str, cells: Sequence[str], insist: bool = False) -> Role:
 
 
 def is_row_number(values: Floats) -> bool:
-    """Whether whole numbers count upward, or never repeat although they lie too close together for that to be chance."""
+    """Whether whole numbers count upward, or never repeat although they lie too close for that to be chance."""
     values = values[~np.isnan(values)]
     if len(values) < 20 or (values != np.rint(values)).any():
         return False

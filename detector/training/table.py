@@ -14,7 +14,8 @@ from detector.training.columns import SURVEYED_ROWS, Role, role_of
 from detector.training.giveaways import splits_the_classes, why_a_giveaway
 from detector.training.sample import sample_sessions
 from producers.core.batch import Batch
-from producers.core.schemas.table import BENIGN_WORDS, BLANKS, MAX_COLUMNS, Table, plain_label, untyped
+from producers.core.schema import Kind, detail
+from producers.core.schemas.table import BENIGN_WORDS, BLANKS, MAX_COLUMNS, Table, plain_label
 from producers.errors import InputError, listing
 from producers.inputs.tables.files import LabelledTables, column_named
 from producers.inputs.tables.frames import Columns, batch_of_columns, distinct_cells
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 MAX_LABELS = 200
 
 _ROWS_AT_ONCE = 10_000
+_ANY_CELL = detail("cell", Kind.LABEL)
 _SECOND_COPY = ".1"
 
 
@@ -61,15 +63,19 @@ def read_tables(paths: Iterable[Path], choices: TableChoices, limit: int | None 
 
 def read_columns(columns: Columns, choices: TableChoices, limit: int | None = None, seed: int = 0) -> Batch:
     """The same for a data frame's columns."""
-    if not 0 < len(columns) <= MAX_COLUMNS or not (count := len(next(iter(columns.values())))):
+    if not 0 < len(columns) <= MAX_COLUMNS or not len(next(iter(columns.values()))):
         raise InputError(f"a table needs some rows and up to {MAX_COLUMNS:,} columns")
-    as_text, rows = untyped(tuple(columns)), _surveyed(count)
-    sampled = {name: distinct_cells(as_text.field(name), values[rows]) for name, values in columns.items()}
-    survey = {name: [cells[code] for code in codes] for name, (cells, codes) in sampled.items()}
     label = column_named(tuple(columns), choices.label_column, "label column")
-    table, left_out = _describe(survey, _count(*distinct_cells(as_text.field(label), columns[label])), choices, ())
+    labels = _count(*distinct_cells(_ANY_CELL, columns[label]))
+    table, left_out = _describe(survey_of(columns), labels, choices, ())
     needed = {name: columns[name] for name in (*table.features, label)}
     return _screened(table, left_out, choices, [batch_of_columns(table.schema, needed)], limit, seed)
+
+
+def survey_of(columns: Columns) -> dict[str, list[str]]:
+    """A sample of each column's cells, as text."""
+    sampled = {name: distinct_cells(_ANY_CELL, values[_surveyed(len(values))]) for name, values in columns.items()}
+    return {name: [cells[code] for code in codes] for name, (cells, codes) in sampled.items()}
 
 
 def _surveyed(count: int) -> list[int]:

@@ -84,7 +84,7 @@ _SCHEMAS = WeakValueDictionary[Table, TableSchema]()
 
 def plain_label(label: object) -> str:
     """One spelling for labels that mean the same, such as 0 and 0.0, or BENIGN and Benign."""
-    text = str(label).strip().lower()
+    text = (label.decode(errors="replace") if isinstance(label, bytes) else str(label)).strip().lower()
     return text.removesuffix(".0") if text.lstrip("-").replace(".", "", 1).isdecimal() else text
 
 

@@ -18,6 +18,7 @@ from producers.text.write import phrases
 
 Columns = dict[str, Array]
 
+_NUMERIC = frozenset((int, float, np.int64, np.float64, np.float32, type(None)))
 _ORIGIN = Origin("python", "python")
 
 
@@ -25,7 +26,7 @@ def columns_of(data: Any) -> Columns:
     """The columns of a pandas or polars DataFrame, a matrix, a dict of columns, one dict or many.
 
     >>> columns_of([{"port": 80}, {"port": 22, "service": "ssh"}])
-    {'port': array([80, 22]), 'service': array([None, 'ssh'], dtype=object)}
+    {'port': array([80., 22.]), 'service': array([None, 'ssh'], dtype=object)}
     """
     if hasattr(data, "iloc") and data.ndim == 1:  # one row of a DataFrame
         data = data.to_dict()
@@ -34,7 +35,7 @@ def columns_of(data: Any) -> Columns:
     elif isinstance(data, np.ndarray) and data.ndim == 2:
         pairs = list(enumerate(data.T))
     elif isinstance(data, Mapping):
-        one_row = not all(np.ndim(values) == 1 for values in data.values())
+        one_row = not all(isinstance(values, list | tuple) or getattr(values, "ndim", 0) for values in data.values())
         pairs = [(name, [values] if one_row else values) for name, values in data.items()]
     else:
         rows = list(data) if hasattr(data, "__iter__") else [data]
@@ -85,10 +86,9 @@ def distinct_cells(field: Field, values: Array) -> tuple[list[str], Ints]:
 
 
 def _array(values: Any) -> Array:
-    if isinstance(values, list | tuple):
-        numeric = {*map(type, values)} <= {int, float}
-        return np.array(values) if numeric else np.fromiter(values, object, len(values))
-    array = np.asarray(values)
+    array = np.fromiter(values, object, len(values)) if isinstance(values, list | tuple) else np.asarray(values)
+    if array.dtype == object and _NUMERIC.issuperset(map(type, array)):
+        return array.astype(np.float64)
     return array.astype(str) if array.dtype.kind == "M" else array
 
 

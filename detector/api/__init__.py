@@ -1,0 +1,1 @@
+"""What `import detector` offers: training and scoring in a few lines, and classifiers for other libraries."""
