@@ -8,7 +8,6 @@ import numpy as np
 
 from detector.explanation.shapley import contributions
 from detector.explanation.words import in_words, meaning_of
-from detector.features.encoder import ABSENT
 from detector.models.model import Base, Model
 from producers.arrays import Floats
 from producers.core.batch import Batch
@@ -92,18 +91,18 @@ def _benign(base: Base) -> Floats:
 @lru_cache(maxsize=2)
 def _normals(base: Base) -> dict[str, _Normal]:
     encoder, rows = base.encoder, iter(_benign(base))
-    normals = {field: _normal_range(field, next(rows), encoder.logarithmic) for field in encoder.numbers}
+    normals = {field: _normal_range(field, encoder.decode(next(rows))) for field in encoder.numbers}
     for category in encoder.categories:
         shares = {word: float(next(rows).mean()) for word in category.words}
         normals[category.field] = _normal_words(category.field, shares | {"": 1 - sum(shares.values())})
     return normals
 
 
-def _normal_range(field: str, values: Floats, logarithmic: bool) -> _Normal:
-    if not len(values := values[values != ABSENT]):
+def _normal_range(field: str, values: Floats) -> _Normal:
+    if not len(values := values[~np.isnan(values)]):
         return _Normal((in_words(field, np.nan),))
     ends = np.quantile(values, [(1 - _NORMAL_SHARE) / 2, (1 + _NORMAL_SHARE) / 2], method="nearest")
-    low, high = map(float, np.expm1(ends) if logarithmic else ends)
+    low, high = map(float, ends)
     return _Normal(tuple(dict.fromkeys([in_words(field, low), in_words(field, high)])), (low, high))
 
 

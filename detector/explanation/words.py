@@ -2,7 +2,7 @@
 
 import math
 
-from producers.core.schema import Schema
+from producers.core.schema import TABLE, Schema
 from producers.core.schemas import KDD
 
 _LONGEST_TEXT = 40
@@ -64,6 +64,8 @@ _STATES = {
 
 
 def meaning_of(field: str, schema: Schema) -> str:
+    if schema.name == TABLE:  # only its owner knows what a column means
+        return field
     if schema is KDD and field in _KDD_MEANINGS:
         return _KDD_MEANINGS[field]
     return _MEANINGS.get(field) or " ".join(_ABBREVIATIONS.get(word, word) for word in field.split("_"))
@@ -75,8 +77,8 @@ def in_words(field: str, value: float | str) -> str:
         return known or value[:_LONGEST_TEXT] or "none"
     if math.isnan(value):
         return "not recorded"
-    if field.endswith("_rate"):
+    if field.endswith("_rate") and 0 <= value <= 1:
         return f"{value:.0%}"
-    if field.endswith(("_port", "_port_number")):
+    if field.lower().endswith(("_port", " port", "_port_number")):
         return f"{value:.0f}"
-    return f"{value:,.0f}" if value >= 100 else f"{round(value, 4):.3g}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e18 else f"{round(value, 4):.3g}"

@@ -26,7 +26,7 @@ class Budget:
         policy = self._policy
         if policy.label_budget is not None:
             return policy.label_budget
-        if not batch.has("label").any():
+        if not batch.has(batch.schema.label_field).any():
             return self._for_people(batch, now, share_of_traffic)
         if policy.wait_for_fit:
             return policy.replay_budget

@@ -12,8 +12,8 @@ from producers.core.places import Origin, Places
 from producers.core.schema import Field, Schema
 from producers.errors import InputError
 from producers.inputs.tables.header import distinct_names
+from producers.records.parse import convert_cells
 from producers.records.tidy import plain_cell
-from producers.text.cells import convert
 from producers.text.write import phrases
 
 Columns = dict[str, Array]
@@ -120,8 +120,7 @@ def read_numbers(field: Field, cells: list[str]) -> tuple[Floats, Array]:
     """The value of each plain cell of a numeric field, and whether it is invalid."""
     text, ends = phrases(cell.encode() for cell in cells)
     spans = np.column_stack([ends[:-1], ends[1:]]).astype(np.int32).reshape(-1, 1, 2)
-    rules = np.array([field.kind], np.int64), np.array([field.required]), np.array([field.maximum], float)
-    faults = convert(text, spans, *rules, numbers := np.empty((1, len(cells))))
+    numbers, faults = convert_cells(Schema(field.name, (field,), lambda _: None), text, spans)
     return numbers[0], faults >= 0
 
 
