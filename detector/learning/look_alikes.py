@@ -5,13 +5,22 @@ from typing import Any, NamedTuple, Self
 from producers.core.places import identity
 
 _NAMES = (
-    ("source_ip", "source_ip_address"),
-    ("destination_ip", "destination_ip_address"),
-    ("destination_port", "destination_port_number"),
-    ("protocol", "protocol_type"),
+    ("source_ip", "source_ip_address", "Source IP", "Src IP", "IPV4_SRC_ADDR", "srcip", "src_ip"),
+    ("destination_ip", "destination_ip_address", "Destination IP", "Dst IP", "IPV4_DST_ADDR", "dstip", "dst_ip"),
+    (
+        "destination_port",
+        "destination_port_number",
+        "Destination Port",
+        "Dst Port",
+        "L4_DST_PORT",
+        "dsport",
+        "dst_port",
+    ),
+    ("protocol", "protocol_type", "proto"),
     ("service",),
     ("state", "flag"),
 )
+"""The first two of each are our own schemas' names, and the rest are those of well-known tables."""
 _UNSET = (None, "", "-")
 _COMPLETED = "SF"
 
@@ -33,13 +42,13 @@ class Connection(NamedTuple):
 
 
 def group_of(session: dict[str, Any], signature: int) -> str:
-    """One source's connections of one kind. With no addresses, those whose features have the same `signature`.
+    """One source's connections of one kind. In a table or with no addresses, those with the same `signature`.
 
     Unfinished connections group across targets, as a scan's do. A completed one may be all that gives away a host
     among its ordinary traffic, so it groups only with those to the same place.
     """
     connection = Connection.of(session)
-    if not connection.source:
+    if not (connection.state and any(session.get(name) not in _UNSET for name in _NAMES[0][:2])):
         return identity(str(signature))
     if connection.state != _COMPLETED:
         connection = connection._replace(target=None, port=None)
