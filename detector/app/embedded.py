@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from detector.app.service import Service
-from detector.app.settings import FileRun, RunSettings
+from detector.app.settings import STATE_IN_OUT, FileRun, RunSettings
 from detector.app.wiring import Ends, serve
 from detector.hub.hub import Hub
 from detector.hub.state import adopt_incidents
@@ -65,7 +65,7 @@ class FileTransport:
         self.state = files.state_folder(service.settings)
         if self.state.resolve() != files.out.resolve():
             service.enter_context(locked(self.state))
-        adopt_incidents(files.out / ".state", self.state)
+        adopt_incidents(files.out / STATE_IN_OUT, self.state)
         position, history = self.out.saved.get("position"), files.out / ".windows"
         reader = Reader(files.paths, files.format, 1, position, files.follow, history, site=service.settings.site)
         self.source = FileSource(service.enter_context(closing(reader)), self.out, files.paths)

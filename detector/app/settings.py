@@ -10,6 +10,7 @@ from producers.site.settings import SiteSettings
 
 ROLES = ("all", "worker", "hub")
 DEFAULT_ADDRESS = ("127.0.0.1", 8707)
+STATE_IN_OUT = ".state"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class FileRun:
     """How much archived output to keep. By default nothing is deleted, and only a followed run archives."""
 
     def state_folder(self, settings: RunSettings) -> Path:
-        return settings.state or self.out / ".state"
+        return settings.state or self.out / STATE_IN_OUT
 
 
 @dataclass(frozen=True)

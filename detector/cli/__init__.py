@@ -2,11 +2,26 @@
 
 import click
 
-from detector.cli import alert, check, demo, evaluate, fetch, labelling, replay, reproduce, run, search, simulate, train
+from detector.cli import (
+    alert,
+    check,
+    demo,
+    evaluate,
+    fetch,
+    labelling,
+    replay,
+    reproduce,
+    run,
+    search,
+    simulate,
+    state,
+    train,
+)
 
 COMMANDS = (
     demo.demo, fetch.fetch, simulate.write_simulated, train.train, evaluate.evaluate, reproduce.reproduce, run.run,
     replay.replay, search.search, check.check, labelling.label, labelling.models, alert.send_test_alert,
+    state.backup, state.restore, state.rebuild,
 )  # fmt: skip
 
 

@@ -8,13 +8,17 @@ import click
 from detector.app.settings import ROLES, FileRun, KafkaRun, RunSettings
 from detector.cli import options, progress
 from detector.cli.alert import receiver_options
-from detector.cli.framework import READABLE, Command, gather, option, print_json, stop_on_signals
+from detector.cli.framework import READABLE, Command, gather, option, print_json, stop_on_signals, warn_of_unused
 from detector.cli.token import token_option
 from detector.incidents.settings import AlertSettings
 from detector.learning.policy import LearningPolicy
 from detector.outputs.retention import Retention
+from producers.site.settings import SiteSettings
 
 log = logging.getLogger(__name__)
+
+_FOR_FILES = ("format", "sensor", "internal", "intel")
+_FOR_KAFKA = ("bootstrap", "prefix", "topics", "client", "partitions", "group", "role", "pack")
 
 
 @click.command(cls=Command)
@@ -32,6 +36,7 @@ log = logging.getLogger(__name__)
     type=Retention.parse,
     help="With files: delete the oldest output past a size such as 50GB or an age such as 90d.  [default: keep all]",
 )
+@options.site
 @options.kafka
 @option("--group", default=KafkaRun.group, help="Workers of one consumer group share the sessions.")
 @option(
@@ -53,7 +58,8 @@ log = logging.getLogger(__name__)
 @option(
     "--state",
     type=options.FOLDER,
-    help="Labels, generations and running statistics.  [default: inside --out, or under ~/.local/state/detector]",
+    help="Labels, incidents, the allowlist and the site's models.  "
+    "[default: inside --out, or under ~/.local/state/detector]",
 )
 @option(
     "--listen",
@@ -75,13 +81,18 @@ def run(**given: Any) -> None:
         raise click.UsageError("--follow goes with FILE...; a topic is always followed")
     if given["keep"] and not given["paths"]:
         raise click.UsageError("--keep goes with FILE...; a topic's own retention bounds it")
+    if given["paths"]:
+        warn_of_unused(_FOR_KAFKA, "it is for a run from Kafka to Kafka, and this one is over files")
+    else:
+        warn_of_unused(_FOR_FILES, "over Kafka, logs are read beside the sensor, so give it to `detector replay`")
 
     from detector.models.storage import load_model
     from detector.stream.loop import Status
 
     status = Status()
     stop_on_signals(status.stop)
-    settings = gather(RunSettings, given, learning=gather(LearningPolicy, given), alerts=gather(AlertSettings, given))
+    learning, alerts, site = gather(LearningPolicy, given), gather(AlertSettings, given), gather(SiteSettings, given)
+    settings = gather(RunSettings, given, learning=learning, alerts=alerts, site=site)
     model = load_model(given["model"]) if given["model"] else None
     with progress.counting("scored", lambda: status.sessions):
         if given["paths"]:

@@ -8,6 +8,8 @@ from detector.hub.hub import HUB_STREAMS, Hub
 from detector.stream.model_topic import ModelPublisher
 from producers.kafka.client import Client, Partition
 
+STORE_ID = "store"
+
 _COMMIT_SECONDS = 2.0
 _MESSAGES_A_STEP = 2000
 
@@ -21,8 +23,8 @@ class HubBridge:
         self._hub, self._publisher = hub, publisher
         self._stream_of = {partition: stream for stream in streams for partition in partitions[stream]}
         # Offsets belong with the store that holds what they passed: a new store reads the topics from the start.
-        if not (store := hub.database.setting("store")):
-            hub.database.set("store", store := uuid4().hex[:8])
+        if not (store := hub.database.setting(STORE_ID)):
+            hub.database.set(STORE_ID, store := uuid4().hex[:8])
         self._consumer = client.reader(list(self._stream_of), f"{group}.hub.{store}")
         self._stored: dict[Partition, int] = {}
         self._committed_at = 0.0

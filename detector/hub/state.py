@@ -6,10 +6,16 @@ from contextlib import closing
 from pathlib import Path
 
 from detector.database import StorageError
+from producers.errors import InputError
 
 log = logging.getLogger(__name__)
 
 INCIDENTS, LABELS = "incidents.sqlite", "learning.sqlite"
+
+
+def require_hub_state(state: Path) -> None:
+    if not (state / LABELS).exists():
+        raise InputError(f"{state} is not the state of a hub: it holds no {LABELS}")
 
 
 def copy_database(source: Path, target: Path) -> None:

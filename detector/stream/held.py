@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from producers.core.durable import sync_path, writing
 from producers.errors import InputError
 from producers.records.chunk import Chunk
 from producers.wire.pack import decode_pack, encode_packs
@@ -33,7 +34,7 @@ class Held:
     def add(self, chunk: Chunk) -> None:
         if self._end > MAX_BYTES:
             raise InputError(f"{MAX_BYTES >> 20} MiB of records hold too few valid sessions to build a model from")
-        with self._path.open("ab") as file:
+        with writing(self._path), self._path.open("ab") as file:
             file.writelines(len(pack).to_bytes(_LENGTH_BYTES) + pack for pack in encode_packs(chunk))
             self._end = file.tell()
 
@@ -44,8 +45,7 @@ class Held:
     def sync(self) -> tuple[int, int]:
         if not self:
             return 0, 0
-        with self._path.open("ab") as file:
-            os.fsync(file.fileno())
+        sync_path(self._path)
         return self._start, self._end
 
     def trim(self) -> None:

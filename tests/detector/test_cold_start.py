@@ -8,20 +8,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from detector.app.embedded import run_files
 from detector.app.settings import FileRun, RunSettings
+from detector.cli import main
 from detector.hub.baseline import Baseline
 from detector.learning.labels import open_database
 from detector.models.storage import load_model
-from detector.stream.baseline import offer
+from detector.stream.baseline import REBUILT_BY_HUB, offer
 from detector.stream.held import Held
 from detector.stream.loop import Status
 from detector.training.baseline_notes import is_provisional
 from producers.core.notices import HostSummary
 from producers.reader import Reader
 from producers.simulator import EPOCH, conn_log, simulate
-from tests.detector.incidents.flows import START, batch, ordinary
+from tests.detector.incidents.flows import START, batch, flow_model, ordinary
 from tests.made_up import write_kyoto
 from tests.support import Process, detector, read_lines, read_topics, wait_until
 
@@ -126,6 +128,19 @@ def test_wrong_times_do_not_make_a_baseline_span_a_day(tmp_path, wrong, at):
         assert not held.spans_a_day
         held.receive(list(offer(batch(ordinary(400, START + 86400), source="later"), 0)))
         assert held.spans_a_day
+
+
+def test_a_rebuild_without_logs_gathers_a_new_day_in_a_hub_that_is_running(tmp_path):
+    first = replace(flow_model(), notes={"baseline": {"sessions": 5000, "provisional": False}})
+    day = list(offer(batch(ordinary(900), ordinary(900, START + 86400)), 0))
+    with closing(Baseline(tmp_path, 0)) as in_hub:
+        in_hub.start_afresh(first, rebuild=False)
+        in_hub.receive(day)
+        assert (in_hub.sessions, in_hub.reload_if_replaced()) == (0, None)
+        assert CliRunner().invoke(main, ["rebuild", "--state", str(tmp_path)]).exit_code == 0
+        assert in_hub.reload_if_replaced().notes[REBUILT_BY_HUB]
+        in_hub.receive(day)
+        assert in_hub.sessions == 1800 and in_hub.spans_a_day
 
 
 def test_a_dataset_with_no_model_is_told_to_train(tmp_path, at_kafka):
