@@ -103,6 +103,9 @@ class Window:
     labels: Sequence[int]
     probabilities: Sequence[float]
     sequences: Sequence[int]
+    scores: Sequence[float]
+    """As their verdicts had them."""
+    sensors: Sequence[str | None]
 
 
 class LabelStore:
@@ -110,11 +113,17 @@ class LabelStore:
 
     def __init__(self, database: Database, schema: Schema) -> None:
         self._database, self._schema = database, schema
+        self._room_for_requests = 0
 
     @property
     def sequence(self) -> int:
         """Rises with every label that becomes usable, is corrected or is taken back."""
         return int(self._database.setting("sequence", 0))
+
+    @property
+    def revised(self) -> int:
+        """The sequence at which a label was last corrected or taken back, or 0."""
+        return int(self._database.setting("revised", 0))
 
     def add_requests(self, requests: Sequence[bytes], due: int) -> None:
         """Store the review topic's messages. A session's own label will answer its request at `due`."""
@@ -133,11 +142,24 @@ class LabelStore:
             )
             for (early,) in self._database.query("SELECT id FROM reviews WHERE sequence = 0 AND verdict IS NOT NULL"):
                 self._database.query("UPDATE reviews SET sequence = ? WHERE id = ?", self._advance(1), early)
+            self._make_room(len(requests))
+
+    def _make_room(self, added: int) -> None:
+        """Hold the open requests to their limit by dropping the oldest. It counts them only when it may be passed."""
+        self._room_for_requests -= added
+        if self._room_for_requests < 0:
+            self._database.query(
+                """DELETE FROM reviews WHERE rowid IN
+                (SELECT rowid FROM reviews WHERE label IS NULL ORDER BY rowid DESC LIMIT -1 OFFSET ?)""",
+                MAX_OPEN_REQUESTS - MAX_OPEN_REQUESTS // 50,
+            )
+            held = self._database.value("SELECT count(*) FROM reviews WHERE label IS NULL")
+            self._room_for_requests = MAX_OPEN_REQUESTS - held
 
     def _row(self, line: bytes, due: int) -> list[Any]:
         try:
             request = orjson.loads(line)
-            family = self._schema.family_of(str(request["session"].get("label")).lower())
+            family = self._schema.family_of(str(request["session"].get(self._schema.label_field)).lower())
             answer = [int(family != BENIGN), due] if family else [None, None]
             probability = float(request["probability"])
             if not 0 < probability <= 1:
@@ -191,6 +213,10 @@ class LabelStore:
                 SET verdict = ?2, label = ?3, source = '{PERSON}', labelled_at = ?4, sequence = ?5, due = NULL""",
                 *(label.id, verdict, label.label, at, sequence),
             )
+            if changed and held and held["label"] is not None and held["sequence"]:
+                self._database.set("revised", sequence)
+            if label.label is None:
+                self._make_room(1)
         return changed
 
     def _advance(self, count: int) -> int:
@@ -211,20 +237,25 @@ class LabelStore:
 
     def window(self, size: int) -> Window:
         """The newest labelled sessions, up to half of `size` for each class."""
+        return self._read(_WINDOW, size // 2)
+
+    def newest(self, count: int) -> Window:
+        """The newest labelled sessions, whatever their class and however alike."""
+        chosen = "SELECT id FROM reviews WHERE sequence > 0 AND label IS NOT NULL ORDER BY sequence DESC LIMIT ?"
+        return self._read(chosen, count)
+
+    def _read(self, chosen: str, limit: int) -> Window:
         rows = self._database.query(
             f"""SELECT CAST(json_extract(verdict, '$.session') AS BLOB), reviews.label, coalesce(probability, 1),
-            reviews.sequence FROM ({_WINDOW}) JOIN reviews USING (id) ORDER BY reviews.sequence""",
-            size // 2,
+            reviews.sequence, CAST(coalesce(json_extract(verdict, '$.score'), 0) AS REAL),
+            CAST(json_extract(verdict, '$.sensor') AS TEXT) FROM ({chosen}) JOIN reviews USING (id)
+            ORDER BY reviews.sequence""",
+            limit,
         )
-        return Window(*(zip(*rows, strict=True) if rows else ((), (), (), ())))
+        return Window(*(zip(*rows, strict=True) if rows else [()] * 6))
 
     def prune(self, window: int) -> None:
-        """Drop old open requests, and replayed labels that have left the window. People's labels always stay."""
+        """Drop the replayed labels that have left the window. People's labels always stay."""
         self._database.query(
             f"DELETE FROM reviews WHERE source = '{REPLAY}' AND id NOT IN (SELECT id FROM ({_WINDOW}))", window // 2
-        )
-        self._database.query(
-            """DELETE FROM reviews WHERE rowid IN
-            (SELECT rowid FROM reviews WHERE label IS NULL ORDER BY rowid DESC LIMIT -1 OFFSET ?)""",
-            MAX_OPEN_REQUESTS,
         )
