@@ -17,7 +17,7 @@ from detector.console.guard import Guard
 from detector.stream.loop import Status
 from producers.core.places import identity
 
-PAGES = ("/", "/review", "/incidents", "/models")
+PAGES = ("/", "/hosts", "/incidents", "/review", "/labels", "/models", "/overview")
 
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -52,15 +52,15 @@ def _problem(status: HTTPStatus, why: str) -> _Reply:
     return _Reply(orjson.dumps({"detail": why}), "application/json", status)
 
 
-def _read_static() -> tuple[dict[str, _Reply], _Reply, _Reply]:
-    """The files by path, and the two pages. The paths change with any content, so a browser may keep them for good."""
+def _read_static() -> tuple[dict[str, _Reply], _Reply]:
+    """The files by path, and the page. The paths change with any content, so a browser may keep the files for good."""
     contents = {path: path.read_bytes() for path in sorted(_STATIC.iterdir()) if path.suffix in _TYPES}
     folder = f"/static/{identity(*contents.values())}/"
     files = {
         folder + path.name: _Reply(body.replace(b"/static/", folder.encode()), f"{_TYPES[path.suffix]}; charset=utf-8")
         for path, body in contents.items()
     }
-    return files, files.pop(f"{folder}index.html"), files.pop(f"{folder}waiting.html")
+    return files, files.pop(f"{folder}index.html")
 
 
 class Front:
@@ -69,7 +69,7 @@ class Front:
     def __init__(self, guard: Guard, status: Status, backend: Callable[[], Backend | None]) -> None:
         self._guard, self._status, self._backend = guard, status, backend
         self._api: Application | None = None
-        self._files, self._page, self._waiting_page = _read_static()
+        self._files, self._page = _read_static()
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -93,15 +93,11 @@ class Front:
             return _Reply(unready.encode(), status=HTTPStatus.SERVICE_UNAVAILABLE) if unready else _Reply(b"ready")
         if path in self._files:
             return self._files[path]
-        if not (backend := self._backend()):
-            return self._without_a_hub(path, unready or "this process is a worker; the console and API are the hub's")
+        backend = self._backend()
+        why_not = "" if backend else unready or "this process is a worker; the console and API are the hub's"
         if path in PAGES:
-            return self._page
+            return replace(self._page, body=self._page.body.replace(b"{why}", html.escape(why_not).encode()))
+        if not backend:
+            return _problem(HTTPStatus.SERVICE_UNAVAILABLE, why_not)
         self._api = self._api or await asyncio.to_thread(backend.api)
         return self._api
-
-    def _without_a_hub(self, path: str, why: str) -> _Reply:
-        if path not in PAGES:
-            return _problem(HTTPStatus.SERVICE_UNAVAILABLE, why)
-        page = self._waiting_page
-        return replace(page, body=page.body.replace(b"{why}", html.escape(why).encode()))

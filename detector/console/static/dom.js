@@ -1,8 +1,14 @@
-// Making elements. A string only ever becomes a text node, so what a log says cannot become markup.
+// Making elements, and bringing a page up to date. A string only ever becomes a text node, never markup.
 
-const SHAPES = new Set(["svg", "polygon", "line"]);
+const SHAPES = new Set(["svg", "polygon", "path", "line"]);
+const HANDLERS = ["onclick", "oninput", "onsubmit"];
+const SET_BY_THE_READER = ["open", "tabindex"];
 
-const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+const nodesOf = (children) =>
+  children
+    .flat(Infinity)
+    .filter((child) => child || child === 0)
+    .map((child) => (child instanceof Node ? child : new Text(child)));
 
 /** h("a.muted", {href: "/"}, "text"). The attributes may be left out; "on..." listens and "--..." is a CSS variable. */
 export function h(selector, ...children) {
@@ -12,56 +18,55 @@ export function h(selector, ...children) {
     : document.createElement(tag || "div");
   if (classes.length) element.classList.add(...classes);
   for (const [name, value] of Object.entries(children[0]?.constructor === Object ? children.shift() : {})) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (HANDLERS.includes(name)) element[name] = value;
     else if (name.startsWith("--")) element.style.setProperty(name, value);
     else if (value !== false && value != null) element.setAttribute(name, value);
   }
-  element.append(...present(children));
+  element.append(...nodesOf(children));
   return element;
 }
 
-export const fill = (parent, ...children) => parent.replaceChildren(...present(children));
-
-/** Like `fill`, but leaves alone what looks the same, so that a poll takes away no focus or selection. */
+/**
+ * Make `parent` show `children`, changing only what differs, so that focus, selection, typing and scrolling stay.
+ * If what had the focus is gone, its nearest remaining ancestor takes it, and Tab carries on from there.
+ */
 export function refresh(parent, ...children) {
-  const [old, fresh] = [[...parent.childNodes], present(children)];
-  if (old.length !== fresh.length) return fill(parent, fresh);
-  old.forEach((node, index) => node.isEqualNode(fresh[index]) || node.replaceWith(fresh[index]));
+  const chain = [];
+  for (let each = document.activeElement; parent.contains(each); each = each.parentElement) chain.push(each);
+  patchChildren(parent, nodesOf(children));
+  const heir = chain.find((each) => each.isConnected);
+  if (!heir || heir === document.activeElement) return;
+  if (heir !== chain[0]) heir.tabIndex = -1;
+  heir.focus({ preventScroll: true });
 }
 
-export const tag = (kind, text = kind) => h(`span.tag.${kind}`, text);
+/** A node is only ever patched into one of the same identity, so a button never turns into another under the hand. */
+const identity = (node) =>
+  [node.nodeName, node.dataset?.key ?? node.getAttribute?.("href") ?? node.classList?.[0]].join();
 
-export const card = (title, aside, ...body) =>
-  h("section.card.stack", h(".row.apart", h("h2", title), aside && h("span.note", aside)), body);
-
-export const empty = (title, why) => h(".empty", h("h2", title), h("p", why));
-
-export const bar = (share, tone = "plain") => h(`.bar.${tone}`, h("i", { "--from": 0, "--share": `${100 * share}%` }));
-
-/** Rows of [name, share, text, tone]. */
-export const bars = (rows) =>
-  h(".bars", rows.map(([name, share, text, tone]) => [h("span", name), bar(share, tone), h("span.number", text)]));
-
-/** A heading may end in a class for its column, as in "Sessions.number". `attributes` gives those of each row. */
-export function table(headings, rows, attributes = () => ({})) {
-  const columns = headings.map((heading) => heading.split("."));
-  const cell = (name, column, content) => h([name, ...columns[column].slice(1)].join("."), content);
-  return h(
-    "table",
-    h("thead", h("tr", columns.map(([title], column) => cell("th", column, title)))),
-    h("tbody", rows.map((row, index) => h("tr", attributes(index), row.map((each, at) => cell("td", at, each))))),
-  );
+function patchChildren(parent, fresh) {
+  const spare = Map.groupBy(parent.childNodes, identity);
+  const wanted = fresh.map((node) => patch(spare.get(identity(node))?.shift(), node));
+  for (const node of [...spare.values()].flat()) node.remove();
+  let next = parent.firstChild;
+  for (const node of wanted) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
 }
 
-/** Options of [value, text]. */
-export const select = (attributes, options, chosen) =>
-  h("select", attributes, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
-
-let fading;
-
-export function toast(text, tone = "") {
-  const element = document.getElementById("toast");
-  Object.assign(element, { textContent: text, className: `sentence ${tone}`, hidden: false });
-  clearTimeout(fading);
-  fading = setTimeout(() => (element.hidden = true), tone ? 8000 : 3000);
+function patch(old, fresh) {
+  if (!old) return fresh;
+  if (old instanceof Text) return old.data === fresh.data ? old : Object.assign(old, { data: fresh.data });
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name) && !SET_BY_THE_READER.includes(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) === value) continue;
+    if (name === "style") old.style.cssText = value; // the content security policy forbids the attribute
+    else old.setAttribute(name, value);
+  }
+  for (const name of HANDLERS) old[name] = fresh[name];
+  patchChildren(old, [...fresh.childNodes]);
+  return old;
 }

@@ -1,81 +1,75 @@
-import { api } from "./api.js";
-import { empty, fill, h, refresh, select, table, tag, toast } from "./dom.js";
+// Every generation with its evidence, and the choice of which serves.
+
+import { button } from "./actions.js";
+import { read, withQuery, write } from "./api.js";
+import { h } from "./dom.js";
+import { query } from "./frame.js";
+import { empty, filterMenu, nothingListed, pager, table, tag } from "./parts.js";
 import { ago, counted, moment, nextRetrain, percent, whole } from "./words.js";
 
-const SHOWN = 100;
-const LEGEND = "Rates are on held-out labels: the generation that was serving → the retrained one.";
+const PAGE = 25;
+const LEGEND = "Rates are on held-out labels: the generation that was serving → the retrained one. A dash means that no label measured it.";
 const TRIGGERS = { labels: "new labels", timer: "the timer", drift: "a rise in errors" };
 
-const summary = h("section.card.stack");
-const history = h("section.card.flush");
-let servable = false;
-let drawn, poll;
-
-export function start(main, pollNow) {
-  poll = pollNow;
-  const filter = select(
-    { "aria-label": "Generations", onchange: ({ target }) => ((servable = Boolean(target.value)), poll()) },
-    [["", "Every retrain"], ["servable", "Only those that can serve"]],
-  );
-  fill(main, h(".row", h("h1", "Models"), filter, h("span.note.wide", LEGEND)), summary, history);
-  return update;
+export async function view({ learning, now }) {
+  const generations = await read(withQuery("/models", { ...query, limit: PAGE + 1 }), { seconds: 1 });
+  const shown = generations.slice(0, PAGE);
+  const isUntried = learning.latest.outcome === "trained" && generations.length === 1;
+  return [
+    h("h1.unseen", "Models"),
+    servingCard(learning, now),
+    h(".row", h("h2", "Generations"), filterMenu("servable", "Every retrain", [["true", "Only those that can serve"]]), h("span.note.wide", LEGEND)),
+    h(
+      "section.card.flush",
+      shown.length ? table(shown, ({ number }) => number, columns(learning)) : nothingListed(),
+      isUntried && empty("No retrain yet", learning.enabled ? "One starts when labels come. Give some in Review." : "The service was started with --no-learn."),
+    ),
+    pager(PAGE, shown.length, { more: generations.length > PAGE }),
+  ];
 }
 
-async function update({ learning, now }) {
-  refresh(summary, serving(learning, now));
-  const state = [learning.model, learning.latest.number, learning.serving.pinned, servable].join();
-  if (state === drawn) return;
-  const generations = await api(`/models?limit=${SHOWN}&servable=${servable}`);
-  const headings = ["Generation.short", "Outcome.short", "Evidence.wide", "Labels.number.wide", "Recall.number.wide", "False positives.number.wide", "Time (UTC).number.wide", ".number"];
-  fill(
-    history,
-    table(headings, generations.map((each) => row(each, learning.enabled))),
-    !learning.latest.number && empty("No retrain yet", learning.enabled ? "One starts when labels come. Give some in Review." : "The service was started with --no-learn."),
-  );
-  drawn = state;
-}
+const choose = (text, path, key) => button(text, () => write(path, {}).then(({ serving }) => `Now serving ${serving}`), { key });
 
-const choose = (text, path) =>
-  h("button", { "data-path": path, onclick: () => api(path, {}).then(({ serving }) => (toast(`Now serving ${serving}`), poll())) }, text);
-
-function serving(learning, now) {
-  const { number, pinned, created_at } = learning.serving;
+function servingCard(learning, now) {
+  const { number, outcome, pinned, created_at } = learning.serving;
   const notes = [
-    `Model ${learning.model}, ${number ? "made" : "first served"} ${ago(now - created_at)}. ${nextRetrain(learning)}`.replace(/(?<!…)$/, "."),
+    `Model ${learning.model}, made ${ago(now - created_at)}. ${nextRetrain(learning)}`.replace(/(?<!…)$/, "."),
     pinned && "It is pinned: retrains go on, but none replaces it until you unpin.",
     learning.provisional && "It is provisional, because its baseline spans less than a day.",
   ];
+  const rollBack = withQuery("/models/rollback", { serving: learning.model });
   return h(
-    ".row.apart",
-    h("", h("h1", `Generation ${number} is serving`), notes.map((note) => note && h("p.muted", note))),
-    h(".row", pinned && choose("Unpin", "/models/unpin"), number > 0 && choose("Roll back", "/models/rollback")),
+    "section.card.row.apart",
+    h("", h("h2.headline", `Generation ${number} is serving`), notes.map((note) => note && h("p.muted", note))),
+    h(".row", pinned && choose("Unpin", "/models/unpin"), outcome !== "trained" && choose("Roll back", rollBack)),
   );
 }
 
-function row({ number, outcome, evidence, created_at, can_serve, serving, pinned }, enabled) {
-  const { challenger, held_out, trigger } = evidence;
-  const rate = (name) =>
-    challenger
-      ? [h("span.muted", `${percent(evidence.serving[name])} → `), percent(challenger[name])]
-      : held_out?.[name] != null && percent(held_out[name]);
-  const labels = evidence.baseline ? NaN : (evidence.labels ?? evidence.benign + evidence.attacks);
-  const context = trigger && `Started by ${TRIGGERS[trigger]} after ${counted(evidence.sessions, "session")}, against generation ${evidence.against}`;
+function columns({ enabled }) {
+  const measured = (rate) => (rate == null ? "–" : percent(rate));
+  const rate = (name) => ({ evidence: { challenger, serving, held_out } }) =>
+    challenger?.[name] != null ? [h("span.muted", `${measured(serving[name])} → `), percent(challenger[name])] : measured(held_out?.[name]);
+  const labels = ({ baseline, labels, benign, attacks }) => (baseline ? NaN : (labels ?? benign + attacks));
+  const context = ({ trigger, sessions, against }) =>
+    trigger && `Started by ${TRIGGERS[trigger] ?? trigger} after ${counted(sessions, "session")}, against generation ${against}`;
+  const state = ({ number, serving, pinned, can_serve }) =>
+    serving ? [tag("serving"), pinned && [" ", tag("pinned")]] : can_serve && enabled && choose("Serve", `/models/${number}/pin`, `serve ${number}`);
   return [
-    h("b", number),
-    tag(outcome, outcome === "kept" ? "not promoted" : outcome),
-    [h(".sentence", verdictOn(outcome, evidence)), h(".note", context)],
-    labels >= 0 && whole(labels),
-    rate("recall"),
-    rate("false_positive_rate"),
-    h("span.muted", moment(created_at)),
-    serving ? tag(pinned ? "pinned" : "serving") : can_serve && enabled && choose("Serve", `/models/${number}/pin`),
+    ["Number.short", ({ number }) => h("b", number)],
+    ["Outcome.short", ({ outcome }) => tag(outcome, outcome === "kept" ? "not promoted" : outcome)],
+    ["Evidence.wide", ({ outcome, evidence }) => [h(".sentence", summaryOf(outcome, evidence)), h(".note", context(evidence))]],
+    ["Labels.number.wide", ({ evidence }) => labels(evidence) >= 0 && whole(labels(evidence))],
+    ["Recall.number.wide", rate("recall")],
+    ["False positives.number.wide", rate("false_positive_rate")],
+    ["Time (UTC).number.wide", ({ created_at }) => h("span.muted", moment(created_at))],
+    [".number", state],
   ];
 }
 
-/** The rates have columns of their own, so they are left out here. */
-function verdictOn(outcome, { why, scope, preset, baseline }) {
+/** What was found when it was made, which stays true whichever serves now. The rates have columns of their own. */
+function summaryOf(outcome, { why, preset, baseline }) {
   if (baseline) return "Built with no labels, from this site's own traffic and simulated attacks";
   if (outcome === "trained") return `As trained${preset ? `, with the ${preset} preset` : ""}`;
-  if (outcome === "promoted") return `Better on held-out labels; it decides ${scope} sessions`;
+  if (outcome === "promoted") return "Better on held-out labels";
   return why.split(": recall ")[0];
 }

@@ -1,5 +1,8 @@
-import { VERDICTS, chart, totalOf } from "./chart.js";
-import { bars, card, empty, h, refresh, table } from "./dom.js";
+// How much is being scored, and whether learning helps.
+
+import { VERDICTS, rateChart, totalOf } from "./chart.js";
+import { h } from "./dom.js";
+import { bars, card, empty, table } from "./parts.js";
 import { ago, counted, nextRetrain, percent, short, span, whole } from "./words.js";
 
 const FAR_DRIFT = 1;
@@ -8,27 +11,24 @@ const AVERAGED_BEATS = 3;
 const EFFECTS = {
   off: ["Learning is off", "The service was started with --no-learn, so the model stays as it was trained."],
   untried: ["Nothing learned yet", "No retrain has finished. One starts when labels come."],
-  unchanged: ["The model is as it was trained", "No retrain has clearly beaten it, or you rolled back to it."],
-  promising: ["Learning looks helpful", "A retrain won on held-out labels. The audit has yet to show a clear gain."],
+  unchanged: ["The model is as it was trained", "Nothing that was learned from labels is serving."],
+  promising: ["Learning looks helpful", "The generation that serves won on held-out labels. The audit has yet to show a clear gain."],
   helping: ["Learning is helping", "On a random audit, verdicts were wrong clearly less often than without it."],
-  hurting: ["Learning is doing harm", "On a random audit, verdicts were wrong more often than without it. Roll back."],
+  hurting: ["Learning is doing harm", "On a random audit, the generation that serves was wrong more often than the ensemble alone. Roll it back."],
 };
 
-export function start(main) {
-  return (overview) =>
-    refresh(
-      main,
-      tiles(overview),
-      throughput(overview.traffic),
-      h(".columns", learningCard(overview.learning), driftCard(overview)),
-      overview.traffic.workers.length > 1 && workersCard(overview),
-    );
-}
+export const view = async (overview) => [
+  h("h1.unseen", "Overview"),
+  tiles(overview),
+  throughput(overview.traffic),
+  h(".columns", learningCard(overview.learning), driftCard(overview)),
+  overview.traffic.workers.length > 1 && workersCard(overview),
+];
 
 function tiles({ traffic, now }) {
   const { beats, workers, lag, latency, sessions, rejected, heard_at } = traffic;
   const tile = (title, figure, note, tone = "plain") =>
-    h(".card", h("h3", title), h(`.figure.${tone}`, figure ?? "–"), h(".note", note));
+    h(".card", h("h2.minor", title), h(`.figure.${tone}`, figure ?? "–"), h(".note", note));
   const idle = !workers.length && (heard_at ? `Last session ${ago(now - heard_at)}` : "No session has come yet");
   const recent = beats.slice(-AVERAGED_BEATS);
   const rate = recent.length ? recent.reduce((sum, beat) => sum + totalOf(beat.rates), 0) / recent.length : null;
@@ -57,26 +57,26 @@ function throughput({ beats, verdicts, sessions }) {
 
 function rates(beats) {
   if (beats.length < 2) return empty("Measuring the rate…", "The chart begins in a few seconds.");
-  if (beats.some((beat) => totalOf(beat.rates))) return chart(beats);
+  if (beats.some((beat) => totalOf(beat.rates))) return rateChart(beats);
   return empty("No traffic now", `No session has come in the last ${span(beats.at(-1).at - beats[0].at)}. The replay has ended, or the sensor is quiet.`);
 }
 
 function learningCard(learning) {
-  const { effect, audit, serving, latest, open_requests } = learning;
+  const { effect, audit, serving, open_requests } = learning;
   const [headline, why] = EFFECTS[effect];
   const most = Math.max(audit.wrong, audit.ensemble_wrong, audit.sessions / 10);
   const error = (name, wrong, tone) => [name, wrong / most, percent(wrong / audit.sessions), tone];
   return card(
     "Learning",
-    effect !== "off" && `${counted(latest.number, "retrain")} · ${nextRetrain(learning)}`,
-    h("", h(`h1.dot.${effect}`, headline), h("p.muted", why)),
+    effect !== "off" && nextRetrain(learning),
+    h("", h(`p.headline.dot.${effect}`, headline), h("p.muted", why)),
     audit.sessions > 0 &&
       h(
         ".stack.tight",
-        h("h3", `Wrong verdicts among the last ${counted(audit.sessions, "audited session")}`),
+        h("h3", `Wrong verdicts among the last ${counted(audit.sessions, "audited session")}`, audit.model && ` that generation ${serving.number} scored`),
         bars([error("As served", audit.wrong), error("Ensemble alone", audit.ensemble_wrong, "neutral")]),
       ),
-    serving.number > 0 && h("p", h("a", { href: "/models" }, `Generation ${serving.number}`), ` serves, judged on ${counted(serving.evidence.labels, "label")}.`),
+    effect !== "off" && h("p", h("a", { href: "/models" }, `Generation ${serving.number}`), serving.pinned ? " serves because it is pinned." : " serves."),
     open_requests > 0 && h("p", h("a", { href: "/review" }, `Review ${counted(open_requests, "session")}`), " to teach it."),
   );
 }
@@ -94,9 +94,13 @@ function driftCard({ traffic, meanings, learning }) {
 }
 
 function workersCard({ traffic, now }) {
-  const row = ({ id, model, sessions, lag, latency, heard_at }) => [
-    h("code", id), model, whole(sessions), lag === null ? "–" : whole(lag), latency === null ? "–" : span(latency), ago(now - heard_at),
+  const columns = [
+    ["Active worker", ({ id }) => h("code", id)],
+    ["Model.wide", ({ model }) => model],
+    ["Sessions.number", ({ sessions }) => whole(sessions)],
+    ["Lag.number", ({ lag }) => (lag === null ? "–" : whole(lag))],
+    ["Latency.number", ({ latency }) => (latency === null ? "–" : span(latency))],
+    ["Heard.number.wide", ({ heard_at }) => ago(now - heard_at)],
   ];
-  const headings = ["Active worker", "Model.wide", "Sessions.number", "Lag.number", "Latency.number", "Heard.number.wide"];
-  return h("section.card.flush", table(headings, traffic.workers.map(row)));
+  return h("section.card.flush", table(traffic.workers, ({ id }) => id, columns));
 }

@@ -1,9 +1,15 @@
-import { api } from "./api.js";
-import { empty, fill, h, refresh, select, tag, toast } from "./dom.js";
-import { reasons, sessionTable, timeOf, traitsOf } from "./session.js";
-import { briefRoute, counted, nextRetrain, outcomeOf, route, whole } from "./words.js";
+// The queue of sessions that wait for a label, in groups of look-alikes.
 
-const QUEUED_GROUPS = 50;
+import { act, button, isShortcut } from "./actions.js";
+import { isRefusal, read, withQuery, write } from "./api.js";
+import { h } from "./dom.js";
+import { go, query } from "./frame.js";
+import { linked } from "./links.js";
+import { copyable, filterMenu, nothingListed, pager, tag } from "./parts.js";
+import { reasons, sessionTable, timeOf, traitsOf } from "./session.js";
+import { briefAddress, counted, nextRetrain, outcomeOf, route, whole } from "./words.js";
+
+const PAGE = 50;
 const RELOAD_SECONDS = 10;
 const KEPT_UNDOS = 50;
 const REASONS = {
@@ -11,195 +17,162 @@ const REASONS = {
   unfamiliar: "It has a value that training never saw.",
   audit: "Picked at random, to catch confident mistakes.",
 };
+const STEPS = { j: [1, 0], ArrowDown: [1, 0], k: [-1, 0], ArrowUp: [-1, 0], l: [0, 1], ArrowRight: [0, 1], h: [0, -1], ArrowLeft: [0, -1] };
 
-const progress = h(".clipped");
-const queue = h(".card.flush.queue");
-const detail = h("section.card.stack");
-const panes = h(".review", { hidden: true }, queue, detail);
-const nothing = h("section.card", { hidden: true });
-const undoButton = h("button", { onclick: () => undo() }, "Undo", h("kbd", "U"));
 const undos = JSON.parse(sessionStorage.undos ?? "[]");
 
 let groups = []; // they keep their places, so that nothing moves under the reviewer's hands
-let shown = null; // {group, at}: what the detail pane holds, and so what a label applies to
-let reason = "";
-let busy = false;
-let loadedAt = 0;
-let learning, poll;
-
-const hint = (next, previous, text) => h("span.note.wide", h("kbd", next), " ", h("kbd", previous), ` ${text}`);
-
-export function start(main, pollNow) {
-  poll = pollNow;
-  const filter = select(
-    { "aria-label": "Reason", onchange: ({ target }) => (target.blur(), narrow(target.value)) },
-    [["", "Every reason"], ...Object.keys(REASONS).map((each) => [each, `Only ${each}`])],
-  );
-  const keys = [hint("J", "K", "next and previous group"), hint("L", "H", "next and previous look-alike")];
-  fill(main, h(".row.apart", h(".row", h("h1", "Review"), filter, keys), undoButton), h(".card.progress", progress), panes, nothing);
-  addEventListener("keydown", press);
-  keepUndos();
-  return update;
-}
-
-async function update(overview) {
-  ({ learning } = overview);
-  const { latest } = learning;
-  const outcome = latest.number > 0 && h("a", { href: "/models" }, outcomeOf(latest));
-  refresh(progress, h(`b.dot.${learning.fitting ? "serving" : "neutral"}`, nextRetrain(learning)), outcome);
-  const stale = groups.length < QUEUED_GROUPS && Date.now() - loadedAt > 1000 * RELOAD_SECONDS;
-  if (!groups.length) await alone(() => load().then(() => open(0)));
-  else if (stale) await load().then(drawQueue);
-}
-
-function press(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return;
-  const step = (by) => shown && alone(() => open(groups.indexOf(shown.group) + by));
-  const turn = (by) => shown && alone(() => show(shown.group, shown.at + by));
-  const once = (act) => () => event.repeat || act();
-  const action = {
-    j: () => step(1), k: () => step(-1), l: () => turn(1), h: () => turn(-1),
-    b: once(() => label("benign", event.shiftKey)), m: once(() => label("malicious", event.shiftKey)), u: once(undo),
-  }[{ ArrowDown: "j", ArrowUp: "k", ArrowRight: "l", ArrowLeft: "h" }[event.key] ?? event.key.toLowerCase()];
-  if (action) event.preventDefault();
-  action?.();
-}
-
-/** A key that comes before the screen has caught up is dropped, so that nothing is labelled unseen. */
-async function alone(work) {
-  if (busy) return;
-  panes.ariaBusy = busy = true;
-  try {
-    await work();
-  } finally {
-    panes.ariaBusy = busy = false;
-  }
-}
+let listedFor, hasMore, revealed;
+let shown = null; // {group, at, why}: only the reviewer changes it, so that a label goes to what they saw
+let wanted = null; // {index, at, sessionId}: what to show next
 
 const clamp = (index, list) => Math.max(0, Math.min(index, list.length - 1));
-const narrowed = () => reason && `reason=${reason}`;
+const placeOf = (id) => groups.findIndex((group) => group.id === id);
+const choose = (index, at = 0, sessionId = null) => void (wanted = { index, at, sessionId });
 
-async function load() {
-  const asked = reason;
-  const found = await api(`/reviews?limit=${QUEUED_GROUPS}&${narrowed()}`);
-  const fresh = found.filter(({ id }) => !groups.some((group) => group.id === id));
-  if (asked === reason) groups = [...groups, ...fresh].slice(0, QUEUED_GROUPS);
-  loadedAt = Date.now();
+export async function view({ learning }) {
+  await list();
+  if (wanted || !shown) shown = await open(wanted ?? { index: 0, at: 0 });
+  wanted = null;
+  const hint = (next, previous, text) => h("span.note.wide", h("kbd", next), " ", h("kbd", previous), ` ${text}`);
+  const filter = filterMenu("reason", "Every reason", Object.keys(REASONS).map((each) => [each, `Only ${each}`]));
+  return [
+    h(
+      ".row.apart",
+      h(".row", h("h1", "Review"), filter, hint("J", "K", "next and previous group"), hint("L", "H", "next and previous look-alike")),
+      button("Undo", undo, { shortcut: "U", disabled: !undos.length }),
+    ),
+    h(
+      ".progress.card.row",
+      h(`b.dot.${learning.fitting ? "serving" : "neutral"}`, nextRetrain(learning)),
+      learning.latest.outcome !== "trained" && h("a.muted", { href: "/models" }, outcomeOf(learning.latest)),
+    ),
+    shown
+      ? h(".review", h(".stack.tight", h(".queue.card.flush", groups.map(queueItem)), pager(PAGE, Math.min(PAGE, groups.length), { more: hasMore })), detail(shown))
+      : h("section.card", nothingListed("Nothing to review", whyEmpty(learning))),
+  ];
 }
 
-function narrow(chosen) {
-  [reason, groups, shown] = [chosen, [], null];
-  return poll();
+async function list() {
+  const path = withQuery("/reviews", { ...query, limit: PAGE + 1 });
+  const found = await read(path, { seconds: RELOAD_SECONDS });
+  if (path !== listedFor) [listedFor, groups, shown] = [path, [], null];
+  const listed = found.slice(0, PAGE);
+  const staying = groups.filter(({ id }, index) => id === shown?.group.id || index === wanted?.index || listed.some((each) => each.id === id));
+  if (wanted && groups[wanted.index]) wanted.index = staying.indexOf(groups[wanted.index]);
+  groups = [...new Map([...staying, ...listed].map((group) => [group.id, group])).values()];
+  hasMore = found.length > PAGE;
 }
 
 /** A group that turns out to have been labelled leaves the queue, and the next takes its place. */
-async function open(index, pick = () => 0) {
-  while (groups.length) {
-    const group = groups[clamp(index, groups)];
-    Object.assign(group, await api(`/reviews/${group.id}?${narrowed()}`));
-    if (group.size) return show(group, pick(group.sessions));
-    groups = groups.filter((each) => each !== group);
-    if (!groups.length) await load();
-  }
-  [shown, panes.hidden, nothing.hidden] = [null, true, false];
-  refresh(nothing, empty("Nothing to review", whyEmpty()));
+async function open({ index, at, sessionId }) {
+  if (!groups.length) return null;
+  const place = clamp(index, groups);
+  const group = await read(withQuery(`/reviews/${groups[place].id}`, { reason: query.reason }), { seconds: 0 });
+  groups.splice(place, 1, ...(group.size ? [group] : []));
+  if (!group.size) return open({ index, at: 0 });
+  at = clamp(sessionId ? group.sessions.findIndex(({ id }) => id === sessionId) : at, group.sessions);
+  const why = await read(`/sessions/${encodeURIComponent(group.sessions[at].id)}`).catch((error) => error);
+  return { group, at, why };
 }
 
-function whyEmpty() {
-  if (!learning.enabled) return "The service was started with --no-learn, so it asks for no labels.";
-  if (reason && learning.open_requests) return `No open request is ${reason}. Choose every reason to see the others.`;
-  if (learning.replay_answers) return "The replayed records carry their own labels, which answer each request. Sessions without labels will wait here.";
+function whyEmpty({ enabled, replay_answers }) {
+  if (!enabled) return "The service was started with --no-learn, so it asks for no labels.";
+  if (replay_answers) return "The replayed records carry their own labels, which answer each request. Sessions without labels will wait here.";
   return "No request is open. Workers ask about a few sessions an hour, as traffic comes.";
 }
 
-async function show(group, wanted) {
-  const at = clamp(wanted, group.sessions);
-  const session = group.sessions[at];
-  const why = await api(`/sessions/${encodeURIComponent(session.id)}`).then(reasons, (error) => h("p.sentence", error.message));
-  [shown, panes.hidden, nothing.hidden] = [{ group, at }, false, true];
-  const button = (name, text, all) =>
-    h(`button.${name}`, { onclick: () => label(name, all) }, text, h("kbd", `${all ? "⇧" : ""}${name[0].toUpperCase()}`));
-  const count = group.sessions.length;
-  const every = count === 2 ? "Both" : count < group.size ? `These ${count}` : `All ${count}`;
-  fill(
-    detail,
-    h("", h("h1", route(session)), h("p.muted", [traitsOf(session), timeOf(session), REASONS[session.reason]].filter(Boolean).join(" · "))),
+function queueItem({ id, size, sessions: [first] }) {
+  const isShown = id === shown.group.id;
+  return h(
+    "button.choice",
+    { "data-key": id, "aria-current": isShown, tabindex: isShown ? 0 : -1, onclick: () => act(() => choose(placeOf(id))) },
+    h("span.line", h("b.clipped", { title: route(first) }, briefAddress(route(first))), h("span.count", size > 1 && `×${whole(size)}`)),
+    h("span.line", h("span.note.clipped", `${traitsOf(first)} · score ${first.score.toFixed(2)}`), first.reason in REASONS && tag(first.reason)),
+  );
+}
+
+function detail({ group, at, why }) {
+  const { sessions, size } = group;
+  const [session, count] = [sessions[at], sessions.length];
+  const every = count === 1 ? "Only this" : count === 2 ? "Both" : count < size ? `These ${count}` : `All ${count}`;
+  const buttons = (textOf, chosen, modifier) =>
+    ["Benign", "Malicious"].map((name) => {
+      const [tone, shortcut] = [name.toLowerCase(), modifier + name[0]];
+      return button(textOf(name), () => label(group, at, chosen, tone), { tone, shortcut, key: shortcut });
+    });
+  const choice = (each) => ({
+    class: "choice",
+    "aria-current": each === session,
+    onclick: ({ target }) => target.closest("a, button") || act(() => choose(placeOf(group.id), 0, each.id)),
+  });
+  return h(
+    "section.card.stack",
+    h(
+      "",
+      { "aria-live": "polite" },
+      h("h2.headline", linked(route(session), session.sensor)),
+      h("p.muted", session.uid && copyable(session.uid), " ", [traitsOf(session), timeOf(session), REASONS[session.reason]].filter(Boolean).join(" · ")),
+    ),
     h(
       ".row.apart",
-      h(".row", button("benign", "Benign"), button("malicious", "Malicious")),
-      count > 1 && h(".row", ["benign", "malicious"].map((name) => button(name, `${every} ${name}`, true))),
+      h(".row", buttons((name) => name, [session], "")),
+      h(".row", { hidden: count === 1 }, buttons((name) => `${every} ${name.toLowerCase()}`, sessions, "Shift+")),
     ),
-    h(".stack.ruled", why),
-    count > 1 && lookAlikes(group, at),
-  );
-  drawQueue();
-  for (const list of [queue, detail.querySelector(".look-alikes")]) reveal(list);
-}
-
-function reveal(list) {
-  const row = list?.querySelector("[aria-current=true]")?.getBoundingClientRect();
-  const box = list?.getBoundingClientRect();
-  if (row) list.scrollTop += Math.min(0, row.top - box.top) + Math.max(0, row.bottom - box.bottom);
-}
-
-function lookAlikes(group, at) {
-  const { sessions, size } = group;
-  const choice = (index) => ({ class: "choice", "aria-current": index === at, onclick: () => alone(() => show(group, index)) });
-  return h(
-    ".stack.tight.ruled",
-    h("h3", `${size > sessions.length ? `${sessions.length} of ` : ""}${counted(size, "look-alike")}`),
-    h(".look-alikes", sessionTable("Session", sessions, choice)),
+    h(".ruled.stack", why instanceof Error ? h("p.sentence", why.message) : reasons(why)),
+    count > 1 && h(
+      ".stack.tight.ruled",
+      h("h3", `${size > count ? `${count} of ` : ""}${counted(size, "look-alike")}`),
+      h(".look-alikes", { tabindex: 0, role: "group", "aria-label": "Look-alikes" }, sessionTable(sessions, choice)),
+    ),
   );
 }
 
-function drawQueue() {
-  const item = (group, index) => {
-    const [first] = group.sessions;
-    return first && h(
-      ".choice",
-      { "aria-current": group === shown?.group, onclick: () => alone(() => open(index)) },
-      h(".line", h("b.clipped", { title: route(first) }, briefRoute(first)), h("span.count", group.size > 1 && `×${whole(group.size)}`)),
-      h(".line", h(".note.clipped", `${traitsOf(first)} · score ${first.score.toFixed(2)}`), first.reason in REASONS && tag(first.reason)),
-    );
-  };
-  fill(queue, groups.map(item));
+/** The hub refuses these if someone else has changed a label since it `was` what this page knows. */
+const send = (ids, label, was) => write("/labels", ids.map((id) => ({ id, label, was })));
+
+async function label(group, at, sessions, name) {
+  const ids = sessions.map(({ id }) => id);
+  await send(ids, name, null).finally(() => choose(placeOf(group.id), at));
+  undos.push({ groupId: group.id, ids, name });
+  keepUndos();
+  return `Labelled ${counted(ids.length, "session")} ${name}`;
 }
 
-const send = (ids, name) => api("/labels", ids.map((id) => ({ id, label: name })));
-
-function label(name, all) {
-  return shown && alone(async () => {
-    const { group, at } = shown;
-    const ids = (all ? group.sessions : [group.sessions[at]]).map(({ id }) => id);
-    await send(ids, name);
-    undos.push({ groupId: group.id, ids });
-    keepUndos();
-    toast(`Labelled ${counted(ids.length, "session")} ${name}`);
-    await open(groups.indexOf(group), () => at);
-    poll();
+async function undo() {
+  const { groupId, ids, name } = undos.at(-1);
+  const forget = () => (undos.pop(), keepUndos());
+  await send(ids, null, name).then(forget, (error) => {
+    if (isRefusal(error)) forget();
+    throw error;
   });
+  if (placeOf(groupId) < 0) groups.splice(Math.max(0, placeOf(shown?.group.id)), 0, { id: groupId });
+  choose(placeOf(groupId), 0, ids[0]);
+  return `Took back ${counted(ids.length, "label")}`;
 }
 
-function undo() {
-  return undos.length && alone(async () => {
-    const { groupId, ids } = undos.at(-1);
-    const forget = () => (undos.pop(), keepUndos());
-    await send(ids, null).catch((error) => {
-      if (error.status === 404) forget(); // they were given to another hub at this address
-      throw error;
-    });
-    forget();
-    toast(`Took back ${counted(ids.length, "label")}`);
-    if (!groups.some((group) => group.id === groupId)) {
-      groups.splice(Math.max(0, groups.indexOf(shown?.group)), 0, { id: groupId, sessions: [] });
-    }
-    const index = groups.findIndex((group) => group.id === groupId);
-    await open(index, (sessions) => sessions.findIndex(({ id }) => id === ids[0]));
-    poll();
+const keepUndos = () => (sessionStorage.undos = JSON.stringify(undos.slice(-KEPT_UNDOS)));
+
+/** Scroll each list to what was just chosen. */
+export function drawn() {
+  if (shown === revealed) return;
+  revealed = shown;
+  for (const list of document.querySelectorAll(".queue, .look-alikes")) {
+    const current = list.querySelector("[aria-current=true]");
+    const [row, box] = [current, list].map((each) => each.getBoundingClientRect());
+    list.scrollTop += Math.min(0, row.top - box.top) + Math.max(0, row.bottom - box.bottom);
+    if (document.activeElement.matches(".queue .choice") && list.matches(".queue")) current.focus();
+  }
+}
+
+addEventListener("keydown", (event) => {
+  const [down, along] = STEPS[event.key] ?? STEPS[event.key.toLowerCase()] ?? [];
+  if (down === undefined || !shown || !isShortcut(event)) return;
+  event.preventDefault();
+  act(() => {
+    const [index, offset] = [placeOf(shown.group.id) + down, Number(query.offset ?? 0)];
+    if (index >= groups.length && hasMore) return go({ offset: offset + PAGE });
+    if (index < 0 && offset) return choose(PAGE - 1), go({ offset: Math.max(0, offset - PAGE) });
+    choose(index, along && shown.at + along);
   });
-}
-
-function keepUndos() {
-  sessionStorage.undos = JSON.stringify(undos.slice(-KEPT_UNDOS));
-  undoButton.disabled = !undos.length;
-}
+});

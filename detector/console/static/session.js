@@ -1,7 +1,9 @@
 // One session's score, and the reasons for it.
 
-import { bars, h, table } from "./dom.js";
-import { briefRoute, route, verdictOf, whole } from "./words.js";
+import { h } from "./dom.js";
+import { linked } from "./links.js";
+import { bars, copyable, table } from "./parts.js";
+import { briefAddress, route, size, verdictOf } from "./words.js";
 
 function push(contribution, strongest) {
   const share = (50 * Math.abs(contribution)) / strongest;
@@ -11,20 +13,21 @@ function push(contribution, strongest) {
 }
 
 export function reasons({ verdict, drivers, votes, score, ensemble_score, resolved, threshold, model }) {
-  const driver = ({ meaning, value, normal, contribution }) => [
-    h(".sentence", meaning), h("b", value), h("span.muted", normal), push(contribution, Math.abs(drivers[0].contribution)),
+  const columns = [
+    ["Field", ({ meaning }) => h(".sentence", meaning)],
+    ["This session.snug", ({ value }) => h("b", value)],
+    ["Normally.snug", ({ normal }) => h("span.muted", normal)],
+    ["Benign ↔ attack.short.wide", ({ contribution }) => push(contribution, Math.abs(drivers[0].contribution))],
   ];
   const vote = (name, value) => [name, value, value.toFixed(2), verdictOf(value, threshold)];
-  const fields = Object.entries(verdict.session).map(([name, value]) => `${name}: ${value}`);
+  const fields = Object.entries({ id: verdict.id, ...verdict.session }).map(([name, value]) => `${name}: ${value}`);
   return [
     h(
       ".reasons",
       h(
         ".stack.tight",
         h("h3", "What drove the score"),
-        drivers.length
-          ? table(["Field", "This session.snug", "Normally.snug", "Benign ↔ attack.short.wide"], drivers.map(driver))
-          : h("p.muted", "Nothing sets it apart from normal traffic."),
+        drivers.length ? table(drivers, ({ field }) => field, columns) : h("p.muted", "Nothing sets it apart from normal traffic."),
       ),
       h(
         ".stack.tight",
@@ -37,7 +40,7 @@ export function reasons({ verdict, drivers, votes, score, ensemble_score, resolv
         model !== verdict.model && h("p.note", `This is the view of model ${model}, which serves now. Model ${verdict.model} scored it ${verdict.score.toFixed(2)}.`),
       ),
     ),
-    h("details", h("summary", `All fields · ${verdict.source}, line ${verdict.line}`), h("pre", [`id: ${verdict.id}`, ...fields].join("\n"))),
+    h("details", h("summary", `All fields · ${verdict.source}, line ${verdict.line}`), h("pre", linked(fields.join("\n"), verdict.sensor))),
   ];
 }
 
@@ -45,16 +48,19 @@ export const timeOf = ({ time }) => time?.slice(0, 19).replace("T", " ") ?? "";
 
 export const traitsOf = ({ traits }) => traits.join(" · ");
 
-export function sessionTable(title, sessions, attributes) {
-  const bytes = (count) => (count === null ? "–" : whole(count));
-  const columns = [
-    [title, (each) => h("span", { title: route(each) }, briefRoute(each))],
-    ["Kind.short.wide", traitsOf],
+/** The columns of a table of these sessions. */
+export function sessionColumns(sessions) {
+  const name = (each) => [
+    h("", linked(route(each), each.sensor, briefAddress)),
+    h(".note", each.uid && copyable(each.uid), " ", traitsOf(each)),
+  ];
+  return [
+    ["Session", name],
     sessions.some(timeOf) && ["Time (UTC).short.wide", timeOf],
-    ["Bytes sent.number.wide", (each) => bytes(each.sent)],
-    ["Received.number.wide", (each) => bytes(each.received)],
-    ["Score.number", (each) => each.score.toFixed(2)],
-  ].filter(Boolean);
-  const rows = sessions.map((each) => columns.map(([, cell]) => cell(each)));
-  return table(columns.map(([heading]) => heading), rows, attributes);
+    ["Sent.number.wide", ({ sent }) => size(sent)],
+    ["Received.number.wide", ({ received }) => size(received)],
+    ["Score.number", ({ score }) => score?.toFixed(2)],
+  ];
 }
+
+export const sessionTable = (sessions, attributes) => table(sessions, ({ id }) => id, sessionColumns(sessions), attributes);

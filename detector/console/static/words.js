@@ -10,8 +10,14 @@ export const moment = (seconds) => new Date(1000 * seconds).toISOString().slice(
 
 export function span(seconds) {
   if (seconds < 1) return `${Math.max(0, 1000 * seconds).toFixed(seconds > 0 && seconds < 0.01 ? 1 : 0)} ms`;
-  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([each]) => seconds >= 2 * each) ?? [1, "s"];
-  return `${Math.round(seconds / size)} ${unit}`;
+  const [length, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([each]) => seconds >= 2 * each) ?? [1, "s"];
+  return `${Math.round(seconds / length)} ${unit}`;
+}
+
+export function size(bytes) {
+  if (bytes === null) return "–";
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
+  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
 export const ago = (seconds) => (seconds < 5 ? "just now" : `${span(seconds)} ago`);
@@ -22,8 +28,8 @@ export function route({ source, target, port, id }) {
   return `Session ${id}`;
 }
 
-/** For lists, with the middle of a long IPv6 address left out. */
-export const briefRoute = (session) => route(session).replace(/(\w+)(?::\w+){6}:(\w+)/g, "$1…$2");
+/** For lists, with the middle of any long IPv6 address left out. */
+export const briefAddress = (text) => text.replace(/(\w+)(?::\w+){6}:(\w+)/g, "$1…$2");
 
 export const verdictOf = (score, threshold) =>
   score < threshold ? "benign" : score > 1 - threshold ? "malicious" : "ambiguous";

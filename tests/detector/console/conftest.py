@@ -28,7 +28,7 @@ def sensor(sensor_model, tmp_path):
 @pytest.fixture(scope="module")
 def browser():
     need(chromium := shutil.which("chromium"), "chromium is not installed")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=20_000)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
         yield browser
 

@@ -37,8 +37,12 @@ class Site(ExitStack):
         """Without their labels, so that the requests wait for a person."""
         self._batches += 1
         unlabelled = [session | {"label": None} for session in sessions]
+        self.process(batch_of(self.hub.serving.base.schema, unlabelled, f"log-{self._batches}"))
+
+    def process(self, *batches):
         self.worker.serve(self.hub.serving)
-        self.worker.process(batch_of(self.hub.serving.base.schema, unlabelled, f"log-{self._batches}"), time.time())
+        for batch in batches:
+            self.worker.process(batch, time.time())
         self.worker.report()
 
     def retrain(self):

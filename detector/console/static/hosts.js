@@ -1,0 +1,40 @@
+// The hosts most worth a look.
+
+import { read, withQuery } from "./api.js";
+import { h } from "./dom.js";
+import { query } from "./frame.js";
+import { hostPage } from "./host.js";
+import { withoutSensor } from "./incident-table.js";
+import { hostLink } from "./links.js";
+import { addressFilter, bar, filterMenu, nothingListed, pager, table, tag } from "./parts.js";
+import { counted, moment, whole } from "./words.js";
+
+const PAGE = 25;
+
+export async function view(overview) {
+  if (overview.open_incidents === null) return withoutSensor("Hosts", overview);
+  const { address, sensor, search, offset } = query;
+  if (address) return hostPage(address, sensor, overview);
+  const { hosts, total, sensors, fault } = await read(withQuery("/hosts", { address: search, sensor, offset, limit: PAGE })).catch((error) => {
+    if (!search || error.status !== 422) throw error;
+    return { hosts: [], sensors: [], fault: error.message }; // the search box stays, with its half-typed network
+  });
+  const quiet = `${counted(overview.traffic.sessions, "session")} so far, and no incident counts against a host. Search for an address to see what it did.`;
+  return [
+    h(".row", h("h1", "Hosts most worth a look"), (sensors.length > 1 || sensor) && filterMenu("sensor", "Any sensor", sensors), addressFilter("search")),
+    fault && h("p.banner.sentence", fault),
+    h("section.card.flush", hosts.length ? hostTable(hosts, sensors) : nothingListed("No host stands out", quiet)),
+    pager(PAGE, hosts.length, { total }),
+  ];
+}
+
+const hostTable = (hosts, sensors) =>
+  table(hosts, ({ sensor, address }) => `${sensor} ${address}`, [
+    ["Severity.short", ({ severity }) => severity && tag(severity)],
+    ["Host.snug", ({ address, sensor, inside }) => [hostLink(address, sensor, h("b", address)), inside !== null && h(".note", inside ? "inside" : "outside")]],
+    ["What it did", ({ behaviours }) => h(".sentence", behaviours.join(", "))],
+    sensors.length > 1 && ["Sensor.wide", ({ sensor }) => sensor],
+    ["Score.short.wide", ({ score, severity }) => h(".score", bar(score, severity ?? "plain"), score.toFixed(2))],
+    ["Incidents.number.wide", ({ incidents }) => whole(incidents)],
+    ["Last seen (UTC).number.wide", ({ last }) => last && h("span.muted", moment(last))],
+  ]);
