@@ -1,26 +1,28 @@
 """Reading files as chunks, in constant memory, from a position that can be saved and resumed."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from producers.core.batch import Batch
-from producers.core.places import identity
 from producers.errors import InputError
-from producers.files.chunking import Chunker, UnknownFormatError
+from producers.files.chunking import Chunker
+from producers.files.finished import Pass
 from producers.files.following import Follower
-from producers.files.streams import STANDARD_INPUT, InputFile, find_files
+from producers.files.listing import find_files
+from producers.files.marks import Marks
+from producers.files.names import NameLogs, PacedSite
+from producers.files.streams import STANDARD_INPUT
+from producers.files.twins import Twins
+from producers.files.watching import Watcher
 from producers.inputs import formats
-from producers.inputs.sensors.logs import Sensor
-from producers.records.chunk import NOTHING_YET, Chunk
+from producers.inputs.decoding import Format
+from producers.inputs.sensors.sensor import Sensor
+from producers.records.chunk import NOTHING_YET, Piece
 from producers.records.parse import parse
 from producers.site.settings import SiteSettings
-from producers.site.site import Site
 
 __all__ = ["NOTHING_YET", "Position", "Reader"]
 
@@ -30,7 +32,7 @@ Position = dict[str, Any]
 
 
 class Reader:
-    """Chunks from files, folders, zips or standard input, `passes` times over, or followed as they grow.
+    """Chunks from files, folders, archives or standard input, `passes` times over, or followed as they grow.
 
     A sensor's records pass through one `site`, whose notices ride on the chunks. With `notices_only`, the chunks hold
     no flows. A resumed reader restores the site by reading its files again. Followed files may be gone by then, so
@@ -40,7 +42,7 @@ class Reader:
     def __init__(
         self,
         paths: Iterable[Path],
-        format: str | None = None,
+        format: str | Format | None = None,
         passes: int = 1,
         position: Position | None = None,
         follow: bool = False,
@@ -55,24 +57,31 @@ class Reader:
         if follow and 0 < len(pipes) < len(paths):
             raise InputError("follow either a pipe or files, not both")
         follow = follow and not pipes
-        self.files = [] if follow else find_files(paths)
-        saved_windows = position.get("windows") if state else None
-        self.site = Site(site, state if follow or saved_windows else None, saved_windows)
-        self._sensor = sensor = Sensor(self.site, with_sessions=not notices_only)
-        self.skipped = sensor.skipped
-        marks = dict(position.get("files", {}))
-        self._chunker = Chunker(formats(format, sensor), marks, set(() if saved_windows else marks))
-        self._chunker.this_pass = position.get("pass", 0)
-        self._follower = Follower(paths, self._chunker, self.skipped, position.get("following")) if follow else None
-        self._chunks = self._follower.chunks() if self._follower else self._read_passes(passes)
+        self._twins = Twins(position.get("twins"), follow)
+        self.files = [] if follow else self._twins.marked(find_files(paths))
+        self.failures: list[InputError] = []
+        """Why each of several files could not be read to its end. The others are read all the same."""
+        kept_site = position.get("windows") if state else None
+        self.site = PacedSite(site, state if follow or kept_site else None, kept_site)
+        self._sensor = Sensor(self.site, with_sessions=not notices_only)
+        self.skipped = self._sensor.skipped
+        self._formats = formats(format, self._sensor)
+        marks = Marks(position.get("files", {}), restoring=not kept_site)
+        self._chunker = Chunker(marks, NameLogs(self.site), position.get("pass", 0))
+        self._watcher = Watcher(paths, self._twins, position.get("following") or {}) if follow else None
+        if self._watcher:
+            self._chunks = Follower(self._watcher, self._formats, self._chunker, self.skipped).chunks()
+        else:
+            self._chunks = self._read_passes(passes, notices_only)
 
     @property
     def position(self) -> Position:
-        """Just after the last chunk, as JSON: for each file, the lines that were read and their checksum."""
+        """Just after the last chunk, as JSON: for each file, the records that were read and their checksum."""
         return {
             "pass": self._chunker.this_pass,
-            "files": dict(self._chunker.marks),
-            "following": self._follower and self._follower.position,
+            "files": self._chunker.marks.position,
+            "twins": dict(self._twins.position),
+            "following": self._watcher and self._watcher.position,
             "windows": self.site.position,
         }
 
@@ -82,59 +91,44 @@ class Reader:
         with self.site.keeping(position["windows"]):
             save(position)
 
-    def read(self, max_lines: int | None = None) -> Chunk | None:
+    def read(self, max_lines: int | None = None) -> Piece | None:
         """The next chunk, which may be empty; `NOTHING_YET` after a short wait; or None at the end.
 
-        Raises `InputError` for a file as a whole.
+        Raises `InputError` if the only file, or every file, cannot be read.
         """
-        self._chunker.max_lines = max_lines
+        self._chunker.max_records = max_lines
         if (chunk := next(self._chunks, None)) is None:
             return None
         return chunk if chunk.notices else self._sensor.with_notices(chunk)
 
     def close(self) -> None:
         self._chunks.close()
+        self._chunker.name_logs.close()
         self.site.close()
 
-    def __iter__(self) -> Iterator[Chunk]:
+    def __iter__(self) -> Iterator[Piece]:
         return (chunk for chunk in iter(self.read, None) if len(chunk) or chunk.rejected or chunk.notices)
 
     def batches(self) -> Iterator[Batch]:
         return map(parse, self)
 
-    def _read_passes(self, passes: int) -> Generator[Chunk, None, None]:
+    def _read_passes(self, passes: int, names_suffice: bool) -> Generator[Piece, None, None]:
         while True:
-            usable, occurrences = 0, Counter[str]()
-            for file in self.files:
-                try:
-                    usable += yield from self._read_file(file, occurrences)
-                except UnknownFormatError as error:
-                    if file.folder is None:
-                        raise
-                    log.warning("passing over %s", error)
+            reading = Pass(self.files, self._formats, self._chunker, self.skipped)
+            self.failures = reading.failures
+            yield from reading.chunks()
             if self.skipped.records or self.skipped.files:
                 log.info("skipped %s", self.skipped)
-            if not usable:
-                hint = "; of Zeek's logs, give the conn log" if self.skipped.files else ""
-                raise InputError(f"found no file of sessions among {len(self.files)} files{hint}")
+            self._sensor.health.require_connections()
+            if not (reading.session_files or (names_suffice and reading.name_files)):
+                hint = "; of Zeek's logs, give the conn log" if self.skipped.files or reading.name_files else ""
+                raise next(iter(reading.failures), None) or InputError(
+                    f"found no file of sessions among {len(self.files)} files{hint}"
+                )
             if notices := self.site.take_notices(final=True):
                 yield replace(NOTHING_YET, notices=notices)
             if self._chunker.this_pass + 1 >= passes:
                 return
             self._chunker.this_pass += 1
-            self._chunker.marks.clear()
+            self._chunker.marks = Marks({}, restoring=False)
             self.site.clear()
-
-    def _read_file(self, file: InputFile, occurrences: Counter[str]) -> Generator[Chunk, None, bool]:
-        """Returns whether it is a file of sessions."""
-        with closing(file.blocks()) as blocks:
-            if not (opened := (yield from self._chunker.open(file, blocks))):
-                return True
-            if opened.decoding.other_log and file.rereadable:  # in a pipe, a conn log may come after it
-                self.skipped.files += 1
-                return False
-            # A name alone repeats under rotation, and content alone repeats within KDD.
-            beginning = identity(file.place if file.rereadable else uuid4().hex, opened.first_record)
-            occurrences[beginning] += 1
-            yield from self._chunker.chunks(opened, identity(beginning, str(occurrences[beginning])))
-        return True

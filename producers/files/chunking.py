@@ -1,135 +1,88 @@
-"""From one file's blocks of lines to chunks: telling its format, and marking how far it has been read."""
+"""From an open file's blocks to chunks, beginning after its mark and moving the mark on."""
 
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
-import numpy as np
-from crc32c import crc32c
-
+from producers.core.connections import Events
 from producers.core.places import Origin
 from producers.errors import InputError
-from producers.files.streams import BLOCK_BYTES, InputFile
-from producers.inputs.decoding import Decoding, Format
-from producers.records.chunk import MAX_RECORD_BYTES, NOTHING_YET, Chunk
+from producers.files.marks import Mark, Marks
+from producers.files.names import HEARD, LINES_AT_ONCE, NameLogs, may_hold_names
+from producers.files.opening import Opened, OpenText
+from producers.files.streams import InputFile
+from producers.records.chunk import NOTHING_YET, Piece
 
-HEAD_LINES = 300
-
-_LIKELY_HEAD_LINES = 12
-
-
-class UnknownFormatError(InputError):
-    """The file is in none of our formats. In a folder, such a file is passed over."""
+OTHER_LOG = "it is a log of something other than connections or names"
 
 
 class ChangedError(InputError):
-    """The file does not begin with the lines that were read from it before."""
+    """The file does not begin with the records that were read from it before."""
 
     def __init__(self, file: InputFile, shorter: bool) -> None:
         super().__init__(f"{file.name} has changed since it was last read, so the earlier run cannot be resumed")
         self.shorter = shorter
 
 
-@dataclass(frozen=True)
-class Opened:
-    file: InputFile
-    decoding: Decoding
-    header: bytes
-    first_record: bytes
-    """What tells this file from the others that have had its name."""
-    blocks: Iterator[bytes]
-    """Everything after the header."""
-    first_line: int
+def names_decoder(opened: Opened) -> Callable[[bytes], Events] | None:
+    """Set if the file is a dns, ssl or http log. A pipe, or JSON by another name, may only begin as one."""
+    if isinstance(opened, OpenText) and opened.file.rereadable:
+        return opened.decoding.names if opened.decoding.other_log or may_hold_names(opened.file) else None
+    return None
+
+
+def is_other_log(opened: Opened) -> bool:
+    """Whether it is a sensor's log that holds neither connections nor names."""
+    other = isinstance(opened, OpenText) and opened.decoding.other_log and opened.file.rereadable
+    return other and not names_decoder(opened)
 
 
 @dataclass
 class Chunker:
-    formats: list[Format]
-    marks: dict[str, list[int]] = field(default_factory=dict)
-    """For each file, the lines that were read and their checksum. The most recently read comes last."""
-    forgotten: set[str] = field(default_factory=set)
-    """The marks whose lines must pass through the windows again, to restore them."""
-    max_lines: int | None = None
+    marks: Marks
+    name_logs: NameLogs
     this_pass: int = 0
+    max_records: int | None = None
 
-    def open(self, file: InputFile, blocks: Iterator[bytes]) -> Generator[Chunk, None, Opened | None]:
-        """Wait for the first record. Returns None if the file ends after its header."""
-        head, decoding = b"", None
-        for block in blocks:
-            if not block:
-                yield NOTHING_YET
-                continue
-            head += block
-            lines = [line[:MAX_RECORD_BYTES] for line in head.split(b"\n", HEAD_LINES)[:-1]]
-            decoding = self._recognise(file, lines[:_LIKELY_HEAD_LINES])
-            if not decoding or decoding.header_lines >= _LIKELY_HEAD_LINES:
-                decoding = self._recognise(file, lines)
-            if decoding and (records := head.split(b"\n", decoding.header_lines)[-1]):
-                header, first_record = head[: -len(records)], records.lstrip().partition(b"\n")[0]
-                return Opened(file, decoding, header, first_record, chain([records], blocks), decoding.header_lines + 1)
-            if not decoding and (len(lines) >= HEAD_LINES or len(head) >= BLOCK_BYTES):
-                break
-        if decoding:
-            return None
-        names = ", ".join(each.name for each in self.formats)
-        raise UnknownFormatError(f"{file.name}: {_why_unknown(head, names)}")
-
-    def chunks(self, opened: Opened, name: str) -> Iterator[Chunk]:
+    def chunks(self, opened: Opened, name: str) -> Iterator[Piece]:
         """What follows the mark of this name. Raises `ChangedError` before the first chunk, if at all."""
-        origin = Origin(f"{name}-{self.this_pass}", opened.file.name, opened.file.day)
-        lines, checksum = self.marks.get(name, (0, 0))
-        blocks = self._resume(opened, origin, lines, checksum, decode=name in self.forgotten)
-        self.forgotten.discard(name)
+        mark, names = self.marks.start(name, opened), names_decoder(opened)
+        restore = self.marks.must_restore(name)
+        if names and restore:  # in step with the connections, as the first time
+            mark = mark._replace(records=0, checksum=0)
+        origin = Origin(f"{mark.stream}-{self.this_pass}", opened.file.name, opened.file.day)
+        blocks = self._resume(opened, origin, mark, restore)
+        if mark.records:
+            self.marks.put(name, mark)
         for block in blocks:
-            if not block:
+            if not len(block):
                 yield NOTHING_YET
-            while block:
-                piece, block = _cut(block, self.max_lines)
-                chunk = opened.decoding.decode(piece, origin, opened.first_line + lines)
-                lines, checksum = lines + _count_lines(piece), crc32c(piece, checksum)
-                self.marks.pop(name, None)
-                self.marks[name] = [lines, checksum]
+            while len(block):
+                part, block = _split(opened, block, LINES_AT_ONCE if names else self.max_records)
+                if names:
+                    yield from self.name_logs.hear(names(part))
+                chunk = HEARD if names else opened.decode(part, origin, opened.first_line + mark.records)
+                records, checksum = mark.records + opened.count(part), opened.checksum(part, mark.checksum)
+                self.marks.put(name, mark := mark._replace(records=records, checksum=checksum))
                 yield chunk
 
-    def _recognise(self, file: InputFile, lines: list[bytes]) -> Decoding | None:
-        if lines and lines[0].count(0) > len(lines[0]) / 4:  # UTF-16, whose header would otherwise pass for one of ours
-            return None
-        try:
-            return next(filter(None, (each.recognise(lines) for each in self.formats)), None)
-        except InputError as error:
-            raise InputError(f"{file.name}: {error}") from None
-
-    def _resume(self, opened: Opened, origin: Origin, lines: int, checksum: int, decode: bool) -> Iterator[bytes]:
-        """What follows the lines that were read before, once they prove to be the same."""
-        seen, rest = 0, b""
-        while lines and (block := next(opened.blocks, None)):
-            piece, rest = (block, b"") if _count_lines(block) <= lines else _cut(block, lines)
-            lines, seen = lines - _count_lines(piece), crc32c(piece, seen)
-            if decode:
-                opened.decoding.decode(piece, origin, 1)
-        if lines or seen != checksum:
-            raise ChangedError(opened.file, shorter=lines > 0)
-        return chain([rest], opened.blocks) if rest else opened.blocks
+    def _resume(self, opened: Opened, origin: Origin, mark: Mark, restore: bool) -> Iterator[Any]:
+        """The blocks after the records that were read before, once those prove to be the same."""
+        passed, checksum = 0, 0
+        rest: Any = ()
+        while passed < mark.records and (block := next(opened.blocks, None)) is not None:
+            if not len(block) and isinstance(opened, OpenText):  # a followed file has no more
+                break
+            whole = passed + opened.count(block) <= mark.records
+            part, rest = _split(opened, block, None if whole else mark.records - passed)
+            if restore and len(part):
+                opened.decode(part, origin, opened.first_line + passed)
+            passed, checksum = passed + opened.count(part), opened.checksum(part, checksum)
+        if (passed, checksum) != (mark.records, mark.checksum):
+            raise ChangedError(opened.file, shorter=passed < mark.records)
+        return chain([rest], opened.blocks) if len(rest) else opened.blocks
 
 
-def _count_lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-
-
-def _cut(block: bytes, lines: int | None) -> tuple[bytes, bytes]:
-    """The first lines, and the rest."""
-    if lines is None or lines >= len(block):
-        return block, b""
-    rest = block.split(b"\n", lines)[-1]
-    return block[: len(block) - len(rest)], rest
-
-
-def _why_unknown(head: bytes, names: str) -> str:
-    if not head.strip():
-        return "it is empty"
-    if b"\0" in head[:1024]:
-        return "it is not UTF-8 text (a spreadsheet, or UTF-16?); save it as CSV in UTF-8"
-    if head.lstrip().startswith((b"[", b"{\n", b"{\r")):
-        return "it is one JSON document; write one session a line, as `jq -c` does"
-    first = head.strip().partition(b"\n")[0][:100].decode(errors="replace")
-    return f"no header or valid record of a known format ({names}) near its start, which reads {first!r}"
+def _split(opened: Opened, block: Any, count: int | None) -> tuple[Any, Any]:
+    return (block, block[:0]) if count is None or count >= len(block) else opened.split(block, count)

@@ -6,24 +6,26 @@ its mark and nothing is read twice.
 
 import logging
 import math
-import os
 import re
 import time
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import replace
+from inspect import GEN_CREATED, getgeneratorstate
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
 
 from producers.core.places import identity
-from producers.errors import InputError
-from producers.files.chunking import NOTHING_YET, ChangedError, Chunker, Opened, UnknownFormatError
-from producers.files.rotation import rotated_since
-from producers.files.streams import WAIT_SECONDS, InputFile, find_files, is_compressed, place_of
-from producers.files.tail import Inode, Tail, inode_of
+from producers.errors import InputError, UnknownFormatError
+from producers.files.chunking import OTHER_LOG, ChangedError, Chunker, is_other_log, names_decoder
+from producers.files.names import AHEAD, may_hold_names
+from producers.files.opening import START_BYTES, OpenColumns, Opened, OpenText, can_grow, open_file
+from producers.files.streams import WAIT_SECONDS, place_of
+from producers.files.tail import Tail, inode_of
+from producers.files.watching import Found, Key, Watcher
+from producers.inputs import Formats
 from producers.inputs.sensors.record import Skipped
-from producers.records.chunk import Chunk
+from producers.records.chunk import NOTHING_YET, Piece
 
 log = logging.getLogger(__name__)
 
@@ -32,54 +34,25 @@ MARKS_OF_ABSENT_FILES = 256
 
 _SCAN_SECONDS = 0.1
 _RESTING_SECONDS = 60
+_WHOLE_AFTER_SECONDS = 5.0
+"""How long a file that is read in one piece, such as a capture, must have stayed unchanged."""
 
-Chunks = Generator[Chunk, None, None]
-
-
-@dataclass(frozen=True)
-class _Found:
-    file: InputFile
-    root: Path
-    """The followed path that it belongs to."""
-    status: os.stat_result
-    only_if_marked: bool = False
-    """Nothing about its name says that it is the log; only its content can."""
-
-    @property
-    def key(self) -> tuple[Inode, str | None]:
-        return inode_of(self.status), self.file.member
-
-    @property
-    def version(self) -> tuple[int, int]:
-        return self.status.st_size, self.status.st_mtime_ns
-
-    @property
-    def is_named(self) -> bool:
-        return self.file.path == self.root
+Chunks = Generator[Piece, None, None]
 
 
 class Follower:
-    def __init__(self, paths: list[Path], chunker: Chunker, skipped: Skipped, position: dict[str, Any] | None) -> None:
-        self._roots, self._chunker, self._skipped = paths, chunker, skipped
-        self._read_at: dict[str, int] = dict(position["read_at"]) if position else {}
-        """For each root, when the file that was last read had been written, in nanoseconds."""
-        self._headers: dict[str, str] = dict(position["headers"]) if position else {}
-        self._reading: dict[tuple[Inode, str | None], Chunks] = {}
-        self._settled: dict[tuple[Inode, str | None], tuple[int, int] | Path] = {}
+    def __init__(self, watcher: Watcher, formats: Formats, chunker: Chunker, skipped: Skipped) -> None:
+        self._watcher, self._formats, self._chunker, self._skipped = watcher, formats, chunker, skipped
+        self._name_logs = chunker.name_logs
+        self._reading: dict[Key, Chunks] = {}
+        self._settled: dict[Key, tuple[int, int] | Path] = {}
         """The version of each file that was read to its end, and the path of each that is of no use."""
+        self._misjudged: list[tuple[Found, bool]] = []
+        """The files whose content belied their name, each with whether it is a log of names."""
         self._beginnings: set[str] = set()
 
-    @property
-    def position(self) -> dict[str, Any]:
-        return {"read_at": dict(self._read_at), "headers": dict(self._headers)}
-
     def chunks(self) -> Chunks:
-        """Without end. Older files are drained first, so that the windows see the log in its order."""
-        for root in self._roots:
-            self._look_for_rotated(root)
-            if not root.exists():
-                log.info("waiting for %s to appear", root)
-                self._read_at.setdefault(place_of(root), time.time_ns())
+        """Without end. Older files are drained first, so that the site sees the log in its order."""
         scan_at = 0.0
         try:
             while True:
@@ -93,48 +66,50 @@ class Follower:
             for chunks in self._reading.values():
                 chunks.close()
 
-    def _poll(self) -> Chunk:
+    def _poll(self) -> Piece:
         for key, chunks in list(self._reading.items()):
             if (chunk := next(chunks, None)) is None:
                 del self._reading[key]
             elif chunk is not NOTHING_YET:
                 return chunk
-        return NOTHING_YET
+        return next(self._name_logs.catch_up(math.inf), NOTHING_YET)
 
     def _scan(self) -> None:
-        present = [found for root in self._roots for found in self._in_order(root)]
+        while self._misjudged:
+            self._begin(*self._misjudged.pop(0))
+        present = self._watcher.present()
         self._settled = {found.key: self._settled[found.key] for found in present if found.key in self._settled}
-        for found in present:
-            if found.key not in self._reading and self._settled.get(found.key) not in (found.version, found.file.path):
-                if found.is_named:
-                    self._look_for_rotated(found.root)
-                self._reading.setdefault(found.key, self._read(found))
-        marks = self._chunker.marks
-        for name in list(marks)[: -len(present) - MARKS_OF_ABSENT_FILES]:
-            del marks[name]
+        changed = [each for each in present if self._settled.get(each.key) not in (each.version, each.file.path)]
+        for found in changed:
+            if found.file.path == found.root and not self._is_open(found):
+                self._watcher.look_for_rotated(found.root)
+        for found in chain(self._watcher.rotated(), changed):
+            self._begin(found, as_names=may_hold_names(found.file))
+        self._chunker.marks.keep_latest(len(present) + MARKS_OF_ABSENT_FILES)
 
-    def _in_order(self, root: Path) -> list[_Found]:
-        """By name, as an archive is, but what was written since the last read goes by its time."""
-        since = self._read_at.get(place_of(root), math.inf)
-        return sorted(_files_of(root), key=lambda found: max(found.status.st_mtime_ns, since))
+    def _is_open(self, found: Found) -> bool:
+        return found.key in self._reading or found.key in self._name_logs
 
-    def _look_for_rotated(self, root: Path) -> None:
-        if since := self._read_at.get(place_of(root)):
-            for path, status, surely in rotated_since(root, since):
-                found = _Found(InputFile(path), root, status, only_if_marked=not surely)
-                self._reading.setdefault(found.key, self._read(found))
+    def _begin(self, found: Found, as_names: bool) -> None:
+        if (waiting := self._reading.get(found.key)) and getgeneratorstate(waiting) == GEN_CREATED:
+            self._reading[found.key] = self._read(found, False)  # it keeps its turn, under the name that it has now
+        elif not self._is_open(found):
+            if as_names:
+                self._name_logs.add(found.file, found.key, self._read(found, as_names))
+            else:
+                self._reading[found.key] = self._read(found, as_names)
 
-    def _read(self, found: _Found) -> Chunks:
-        shorter = False
+    def _read(self, found: Found, as_names: bool) -> Chunks:
+        is_named, shorter = found.file.path == found.root and found.root in self._watcher.named, False
         for occurrence in count(1):  # of this first record
             try:
-                return (yield from self._read_as(found, occurrence, may_be_new=found.is_named or not shorter))
+                return (yield from self._read_as(found, as_names, occurrence, may_be_new=is_named or not shorter))
             except ChangedError as error:
                 shorter |= error.shorter  # than its mark, as is a copy that was taken before the last lines came
-            except FileNotFoundError:
-                return None
+            except FileNotFoundError:  # it was rotated before its turn came
+                return self._watcher.look_for_rotated(found.root, found.status.st_mtime_ns - 1)
             except (InputError, OSError) as error:
-                if found.is_named and found.file.path.exists() and found.file.path.stat().st_size:
+                if is_named and not found.file.member and found.file.path.exists() and found.file.path.stat().st_size:
                     raise
                 unknown = isinstance(error, UnknownFormatError) and found.status.st_size
                 self._settled[found.key] = found.file.path if unknown else found.version
@@ -142,55 +117,75 @@ class Follower:
                     log.warning("passing over %s", error)
                 return None
 
-    def _read_as(self, found: _Found, occurrence: int, may_be_new: bool) -> Chunks:
-        place = place_of(found.root)
+    def _read_as(self, found: Found, as_names: bool, occurrence: int, may_be_new: bool) -> Chunks:
+        if found.file.problem:
+            raise found.file.problem
         with closing(Tail(found.file.path)) as tail:
             if inode_of(tail.status) != inode_of(found.status):
-                return
-            growing = not is_compressed(tail.start(4))
-            with closing(tail.blocks(lambda: self._may_rest(tail)) if growing else found.file.blocks()) as blocks:
-                opened = yield from self._open(found, blocks, place)
-                if opened and opened.decoding.other_log:
-                    self._settled[found.key] = found.file.path
-                    self._skipped.files += not found.only_if_marked
-                    return
-                if opened:
-                    beginning = identity(place, opened.first_record)
-                    if beginning in self._beginnings:
-                        return  # a copy of a file that is being read; a later scan finds it again
-                    name = identity(beginning, str(occurrence))
-                    if name in self._chunker.marks or (may_be_new and not found.only_if_marked):
-                        yield from self._chunks_of(opened, name, beginning, tail, place)
+                raise FileNotFoundError
+            while not tail.start(1) and tail.is_in_place() and not found.only_if_marked and not self._may_rest(tail):
+                yield NOTHING_YET
+            growing = can_grow(tail.start(START_BYTES), self._formats)
+            with closing(tail.blocks(lambda: self._may_rest(tail)) if growing else found.file.content()) as blocks:
+                if opened := (yield from self._open(found, blocks)):
+                    if not self._is_to_be_read(found, opened, as_names, occurrence):
+                        return
+                    name = identity(_beginning(found, opened), str(occurrence))
+                    marks = self._chunker.marks
+                    if name in marks or (not found.only_if_marked and (may_be_new or marks.find(name, opened))):
+                        yield from self._chunks_of(found, opened, name, tail)
         self._settled[found.key] = found.version
 
-    def _chunks_of(self, opened: Opened, name: str, beginning: str, tail: Tail, place: str) -> Iterator[Chunk]:
-        self._beginnings.add(beginning)
+    def _is_to_be_read(self, found: Found, opened: Opened, as_names: bool, occurrence: int) -> bool:
+        """If it is not, but may be later, it is left unsettled for another scan to find."""
+        if is_other_log(opened):
+            self._settled[found.key] = found.file.path
+            if not found.only_if_marked:
+                self._skipped.files += 1
+                log.info("passing over %s: %s", found.file.name, OTHER_LOG)
+            return False
+        if bool(names_decoder(opened)) != as_names:
+            self._misjudged.append((found, not as_names))
+            return False
+        if isinstance(opened, OpenColumns):
+            if occurrence > 1:
+                raise InputError(f"{found.file.name}: it has changed since it was read, and cannot be appended to")
+            if abs(time.time() - found.file.path.stat().st_mtime) < _WHOLE_AFTER_SECONDS:
+                return False
+        return _beginning(found, opened) not in self._beginnings  # or it is a copy of a file that is being read
+
+    def _chunks_of(self, found: Found, opened: Opened, name: str, tail: Tail) -> Iterator[Piece]:
+        self._beginnings.add(beginning := _beginning(found, opened))
+        shows_progress = not (names_decoder(opened) and found.root.is_dir())  # in a folder, only the conn log does
         try:
             for chunk in self._chunker.chunks(opened, name):
-                if chunk is not NOTHING_YET:
-                    self._read_at[place] = max(self._read_at.get(place, 0), tail.status.st_mtime_ns)
+                if shows_progress and chunk is not NOTHING_YET and chunk is not AHEAD:
+                    self._watcher.note_read(found.root, tail.status)
                 yield chunk
         finally:
             self._beginnings.remove(beginning)
+            opened.close()
 
-    def _open(self, found: _Found, blocks: Iterator[bytes], place: str) -> Generator[Chunk, None, Opened | None]:
+    def _open(self, found: Found, blocks: Iterator[bytes]) -> Generator[Piece, None, Opened | None]:
         """Zeek does not write its header again after a truncation, so the last one of that log stands in."""
-        log_name = place + (re.split(r"[-.]", found.file.path.name)[0] if found.root.is_dir() else "")
+        log_name = place_of(found.root) + (re.split(r"[-.]|__", found.file.path.name)[0] if found.root.is_dir() else "")
         while (first := next(blocks, None)) == b"" and not found.only_if_marked:
             yield NOTHING_YET
         if not first:
             return None
-        lent = b"" if first.startswith((b"#", b"{")) else self._headers.get(log_name, "").encode()
-        opened = yield from self._chunker.open(found.file, chain([lent + first], blocks))
-        if opened and opened.header.startswith(b"#") and not (opened.decoding.other_log or found.only_if_marked):
-            self._headers[log_name] = opened.header.decode(errors="replace")
-        return opened and replace(opened, first_line=opened.first_line - lent.count(b"\n"))
+        headless = not first.startswith((b"#", b"{")) and can_grow(first[:START_BYTES], self._formats)
+        lent = self._watcher.headers.get(log_name, "").encode() if headless else b""
+        opened = yield from open_file(found.file, chain([lent + first], blocks), self._formats)
+        if not isinstance(opened, OpenText):
+            return opened
+        if opened.header.startswith(b"#") and not (is_other_log(opened) or found.only_if_marked):
+            self._watcher.headers[log_name] = opened.header.decode(errors="replace")
+        return replace(opened, first_line=opened.first_line - lent.count(b"\n"))
 
     def _may_rest(self, tail: Tail) -> bool:
-        return len(self._reading) > MAX_OPEN_FILES and time.time() - tail.status.st_mtime > _RESTING_SECONDS
+        crowded = len(self._reading) + len(self._name_logs) > MAX_OPEN_FILES
+        return crowded and time.time() - tail.status.st_mtime > _RESTING_SECONDS
 
 
-def _files_of(root: Path) -> Iterator[_Found]:
-    with suppress(InputError, FileNotFoundError):  # a file went while we looked; the next scan tries again
-        for file in find_files([root]):
-            yield _Found(file, root, file.path.stat())
+def _beginning(found: Found, opened: Opened) -> str:
+    return identity(place_of(found.root), opened.first_record)

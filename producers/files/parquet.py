@@ -1,14 +1,11 @@
 """Parquet as lines of tab-separated text, so that it is read, resumed and sent like any other table."""
 
 import glob
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import IO
 
 from producers.errors import InputError
+from producers.inputs.columnar import Content
 
 PARQUET = b"PAR1"
 
@@ -16,15 +13,12 @@ _CELLS_AT_ONCE = 200_000
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
-def parquet_blocks(source: Path | IO[bytes], name: str) -> Iterator[bytes]:
-    """A header, and then a line for each row. A stream is first copied to disk, as Parquet is read from its end."""
+def parquet_blocks(content: Content) -> Iterator[bytes]:
+    """A header, and then a line for each row."""
     import duckdb
 
     with ExitStack() as stack:
-        if not isinstance(source, Path):
-            shutil.copyfileobj(source, copy := stack.enter_context(NamedTemporaryFile(suffix=".parquet")))
-            copy.flush()
-            source = Path(copy.name)
+        source = stack.enter_context(content.on_disk())  # Parquet is read from its end
         try:
             database = stack.enter_context(duckdb.connect(config={**_OFFLINE, "threads": 1}))
             database.execute("SET enable_progress_bar = false")
@@ -35,7 +29,7 @@ def parquet_blocks(source: Path | IO[bytes], name: str) -> Iterator[bytes]:
             while rows := lines.fetchmany(max(1, _CELLS_AT_ONCE // len(table.columns))):
                 yield b"".join([line for (line,) in rows])
         except duckdb.Error as error:
-            raise InputError(f"cannot read {name} as Parquet: {str(error).splitlines()[0]}") from None
+            raise InputError(f"cannot read {content.name} as Parquet: {str(error).splitlines()[0]}") from None
 
 
 def _cell(place: int, kind: str) -> str:

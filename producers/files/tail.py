@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Generator
 from pathlib import Path
 
-from producers.files.streams import BLOCK_BYTES, LineBuffer
+from producers.files.lines import LineBuffer
+from producers.files.streams import BLOCK_BYTES
 
 LINGER_SECONDS = 5.0
 """How long a file that was renamed may stay quiet before its writer is taken to have let go of it."""
@@ -38,7 +39,7 @@ class Tail:
         buffer, offset, overlap, active_at = LineBuffer(), 0, b"", time.monotonic()
         while True:
             self.status = os.fstat(self._file.fileno())
-            if not self._moved():
+            if self.is_in_place():
                 active_at = time.monotonic()
             # Reading the last bytes again shows a truncation even if the file has since regrown.
             data = os.pread(self._file.fileno(), len(overlap) + BLOCK_BYTES, offset - len(overlap))
@@ -52,7 +53,7 @@ class Tail:
                     yield lines
             elif not self.status.st_nlink or time.monotonic() - active_at > LINGER_SECONDS:
                 if last := buffer.finish():
-                    yield last + b"\n"
+                    yield last
                 return
             elif may_rest():
                 return
@@ -62,8 +63,9 @@ class Tail:
     def close(self) -> None:
         self._file.close()
 
-    def _moved(self) -> bool:
+    def is_in_place(self) -> bool:
+        """Whether its path still leads to it."""
         try:
-            return inode_of(self._path.stat()) != inode_of(self.status)
+            return inode_of(self._path.stat()) == inode_of(self.status)
         except OSError:
-            return True
+            return False

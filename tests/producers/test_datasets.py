@@ -99,7 +99,7 @@ def test_bad_first_and_cut_off_last_lines_are_rejected_at_their_lines(tmp_path):
 
 
 def test_a_nul_in_the_first_line_costs_only_that_line(tmp_path):
-    (tmp_path / "input").write_text("\0" + as_rows(SESSIONS))
+    (tmp_path / "input").write_text("1\0" + as_rows(SESSIONS))
     batch, (rejection,) = read(tmp_path / "input")
     assert (len(batch), rejection.line) == (39, 1)
 

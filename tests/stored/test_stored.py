@@ -33,15 +33,16 @@ def test_a_stored_model_gives_the_same_scores(archive, tmp_path):
 def test_a_stored_run_carries_on_with_all_that_it_held(archive, tmp_path):
     expected, later = unpack(archive, tmp_path)["run"], simulate(5, seed=1, start=EPOCH + 100)
     before = {verdict["model"].partition(".")[0] for verdict in read_lines(tmp_path / "out")}
-    (tmp_path / "conn.log").unlink()  # a followed file is known by its folder too, which has changed
     with Process(*RUN, "--retrain-seconds", 9999, cwd=tmp_path) as process:
         wait_until(lambda: process.metric("detector_hub_up"))
         assert json.loads(json.dumps(holdings(process, tmp_path))) == expected["holdings"]
-        (tmp_path / "conn.log").write_bytes(conn_log(later))
+        with (tmp_path / "conn.log").open("ab") as log:  # the site has moved since, and its log with it
+            log.write(conn_log(later))
         wait_until(lambda: process.metric("detector_sessions_total") == len(later))
         process.stop()
     verdicts = read_lines(tmp_path / "out")
     assert len(verdicts) == expected["sessions"] + len(later)
+    assert len({verdict["id"].rpartition("-")[0] for verdict in verdicts}) == 1
     assert {verdict["model"].partition(".")[0] for verdict in verdicts} == before
 
 
