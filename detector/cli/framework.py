@@ -10,13 +10,14 @@ import tomllib
 from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import fields
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 from click.core import ParameterSource
 
-from producers.errors import DetectorError
+from producers.errors import UNREAD_LOG, DetectorError, listing
 
 Settings = TypeVar("Settings")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -70,8 +71,13 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        logging.getLogger(UNREAD_LOG).addHandler(unread := BufferingHandler(sys.maxsize))
+        ctx.call_on_close(lambda: logging.getLogger(UNREAD_LOG).removeHandler(unread))
         try:
-            return super().invoke(ctx)
+            result = super().invoke(ctx)
+            if failures := list(dict.fromkeys(record.getMessage() for record in unread.buffer)):
+                raise DetectorError(f"the rest of the input was read, but {listing(failures, 3)}")
+            return result
         except BrokenPipeError:
             raise
         except (DetectorError, OSError) as error:
