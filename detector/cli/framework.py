@@ -76,7 +76,7 @@ class Command(click.Command):
         try:
             result = super().invoke(ctx)
             if failures := list(dict.fromkeys(record.getMessage() for record in unread.buffer)):
-                raise DetectorError(f"the rest of the input was read, but {listing(failures, 3)}")
+                raise DetectorError(f"{listing(failures, 3)}. The rest of the input was read")
             return result
         except BrokenPipeError:
             raise

@@ -35,7 +35,7 @@ def why_unknown(head: bytes, formats: str) -> str:
         return "it is compressed twice; decompress it once"
     if b"\0" in (start := head[:1024]):
         if all(byte in b"\0\t\r\n\xfe\xff" or 32 <= byte < 127 for byte in start[:16]) and is_utf16(start):
-            return "it is UTF-16 text; save it as UTF-8"
+            return "it is UTF-16 text, not UTF-8; save it as UTF-8"
         return f"it is binary, and in no known format ({formats})"
     if head.lstrip().startswith((b"[", b"{\n", b"{\r")):
         return "it is one JSON document; write one session a line, as `jq -c` does"
