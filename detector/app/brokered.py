@@ -23,7 +23,7 @@ from producers.core.durable import InUseError, default_state_root, load_state, l
 from producers.core.places import identity
 from producers.core.schemas.flow import FLOW
 from producers.errors import InputError
-from producers.kafka.admin import end_offsets, ensure_topics
+from producers.kafka.admin import end_offsets, ensure_topics, shorten_model_segments
 from producers.kafka.client import Producer, connect
 from producers.kafka.settings import KafkaSettings
 from producers.kafka.watch import LOOK_SECONDS, Watch
@@ -56,7 +56,7 @@ class KafkaTransport:
         self._schema = model.base.schema if model else FLOW
         self.state, self.runs_hub = self._hold_state()
         self.runs_worker = run.role != "hub"
-        self._client = connect(kafka)
+        self._client = connect(kafka, service.status.stalls)
         streams = [each for each in STREAMS_OF_ROLE[run.role] if each != "incidents" or self._schema is FLOW]
         self._partitions = ensure_topics(kafka, streams if model else {*streams, "sessions"})
         service.repeat("watch", Watch(kafka, self._partitions).look, LOOK_SECONDS)
@@ -68,6 +68,7 @@ class KafkaTransport:
         return IncidentTopic(self._producer(), self._kafka.topic("incidents"))
 
     def connect_hub(self, hub: Hub, linked: bool) -> bool:
+        shorten_model_segments(self._kafka)
         follower = self._read_models(lambda _: False)
         follower.close()
         publisher = ModelPublisher(self._producer(), self._kafka.topic("models"), set(follower.chunks))

@@ -35,11 +35,22 @@ class Status:
     rejected: int = 0
     seconds: float = 0.0
     """From the first batch to the last delivery."""
-    unready: str | None = "starting"
+    stalls: dict[object, str] = field(default_factory=dict)
+    """For each input that stands still, why. Whoever adds an entry removes it."""
+    _unready: str | None = "starting"
     url: str | None = None
     """Where the service listens."""
     first_rejection: Rejection | None = None
     stop: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def unready(self) -> str | None:
+        """Why the service cannot do its work now, or None if it can."""
+        return self._unready or next(iter(self.stalls.copy().values()), None)
+
+    @unready.setter
+    def unready(self, reason: str | None) -> None:
+        self._unready = reason
 
     def nothing_usable(self) -> InputError:
         if self.first_rejection:

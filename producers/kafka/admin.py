@@ -6,13 +6,14 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 import kafka
-from kafka.admin import OffsetSpec
+from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 from kafka.errors import KafkaError, TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
+from kafka.protocol.metadata import MetadataRequest
 
 from producers.errors import BrokerError
-from producers.kafka.client import CHECK_ADVICE, Partition
-from producers.kafka.greeting import connecting
-from producers.kafka.python import connection_config
+from producers.kafka.fetched import Partition
+from producers.kafka.greeting import connecting, connection_config
+from producers.kafka.security import CHECK_ADVICE
 from producers.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -20,8 +21,10 @@ log = logging.getLogger(__name__)
 CONNECT_TIMEOUT_MS = 10_000
 
 _SHARED_BY_WORKERS = ("sessions", "benign", "malicious", "ambiguous")
+MODELS_SEGMENT_MS = 3_600_000
+"""Only a segment that has rolled is compacted, and by default one rolls after a week or a gigabyte."""
 _CONFIGS = {
-    "models": {"cleanup.policy": "compact"},  # retention must never delete what serves
+    "models": {"cleanup.policy": "compact", "segment.ms": str(MODELS_SEGMENT_MS)},  # never delete what serves
     "labels": {"retention.ms": "-1"},
 }
 
@@ -35,6 +38,36 @@ def admin_client(settings: KafkaSettings) -> Iterator[Any]:
             yield admin
     except KafkaError as error:
         raise BrokerError(f"Kafka at {settings.bootstrap} failed: {error}") from error
+
+
+def ask(admin: Any, request: Any, broker: int | None = None) -> Any:
+    return admin._manager.run(admin._manager.send, request, broker)  # the library has no public way to send these
+
+
+def live_brokers(admin: Any) -> list[Any]:
+    """From Metadata. The library's DescribeCluster fails before Kafka 3.7, and lists fenced brokers from Kafka 4."""
+    return list(ask(admin, MetadataRequest(topics=[], allow_auto_topic_creation=False)).brokers)
+
+
+def topic_config(admin: Any, topic: str) -> dict[str, Any]:
+    """Each setting's `value` and `config_source`, or nothing if we may not see them."""
+    resource = ConfigResource(ConfigResourceType.TOPIC, topic)
+    return dict(admin.describe_configs([resource], config_filter="all")["topic"][topic])
+
+
+def shorten_model_segments(settings: KafkaSettings) -> None:
+    """Give an existing models topic our `segment.ms`, unless it has one of its own, or we may not."""
+    topic, outcome = settings.topic("models"), "OK"
+    try:
+        with admin_client(settings) as admin:
+            found = topic_config(admin, topic).get("segment.ms")
+            if found and int(found["value"]) > MODELS_SEGMENT_MS and found["config_source"] != "DYNAMIC_TOPIC_CONFIG":
+                resource = ConfigResource(ConfigResourceType.TOPIC, topic, {"segment.ms": str(MODELS_SEGMENT_MS)})
+                outcome = admin.alter_configs([resource], incremental=True)["topic"][topic]
+    except BrokerError as error:
+        outcome = str(error)
+    if outcome != "OK":
+        log.warning("%s keeps old models until it has segment.ms=%d: %s", topic, MODELS_SEGMENT_MS, outcome)
 
 
 def ensure_topics(settings: KafkaSettings, streams: Iterable[str]) -> dict[str, list[Partition]]:
@@ -66,7 +99,7 @@ def try_creating(
     admin: Any, settings: KafkaSettings, stream_of: dict[str, str], dry_run: bool = False
 ) -> dict[str, str]:
     """The topics that the broker refused, each with its reason."""
-    replicas = min(3, len(admin.describe_cluster()["brokers"]))
+    replicas = min(3, len(live_brokers(admin)))
     wanted = {
         topic: {
             "num_partitions": settings.partitions if stream in _SHARED_BY_WORKERS else 1,
@@ -82,12 +115,14 @@ def try_creating(
     }
 
 
-def end_offsets(settings: KafkaSettings, partitions: Iterable[Partition]) -> dict[Partition, int]:
-    """The offset that each partition's next message will get; 0 for one that holds none."""
+def end_offsets(
+    settings: KafkaSettings, partitions: Iterable[Partition], isolation: str = "read_committed"
+) -> dict[Partition, int]:
+    """The offset after each partition's last message at that level of isolation; 0 for one that holds none."""
     wanted = [kafka.TopicPartition(*partition) for partition in partitions]
     with admin_client(settings) as admin:
         first, last = (
-            admin.list_partition_offsets(dict.fromkeys(wanted, spec))
+            admin.list_partition_offsets(dict.fromkeys(wanted, spec), isolation)
             for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
         )
     return {tuple(each): last[each].offset if last[each].offset > first[each].offset else 0 for each in wanted}

@@ -21,6 +21,19 @@ from producers.kafka.tls import tls_context
 _PATIENCE_SECONDS = 5
 
 
+def connection_config(settings: KafkaSettings) -> dict[str, Any]:
+    security = settings.security
+    return {
+        "bootstrap_servers": settings.bootstrap.split(","),
+        "reconnect_backoff_max_ms": 2000,
+        "security_protocol": security.protocol,
+        "ssl_context": tls_context(security) if security.tls else None,
+        "sasl_mechanism": security.sasl,
+        "sasl_plain_username": security.user,
+        "sasl_plain_password": security.password,
+    }
+
+
 @contextmanager
 def connecting(settings: KafkaSettings) -> Iterator[None]:
     """Around the making of any kafka-python client, so that a failure is a `BrokerError` that names its cause."""

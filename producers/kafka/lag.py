@@ -13,7 +13,7 @@ from kafka.errors import KafkaError, KafkaTimeoutError, for_code
 
 from producers.errors import BrokerError
 from producers.kafka.admin import admin_client
-from producers.kafka.client import Partition
+from producers.kafka.fetched import Partition
 from producers.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)

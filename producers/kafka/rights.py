@@ -4,14 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from kafka import errors
-from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.protocol.consumer import HeartbeatRequest
 from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 from kafka.protocol.producer import InitProducerIdRequest
 
-from producers.kafka.admin import try_creating
-from producers.kafka.settings import STREAMS, KafkaSettings
-from producers.wire.pack import PACK_BYTES
+from producers.kafka.admin import MODELS_SEGMENT_MS, ask, live_brokers, topic_config, try_creating
+from producers.kafka.settings import MESSAGE_BYTES, STREAMS, KafkaSettings
 
 OK, UNKNOWN, MISSING = "ok", "unknown", "missing"
 
@@ -49,16 +47,12 @@ def examine(admin: Any, settings: KafkaSettings, rights: Sequence[Right]) -> Ite
             yield Finding(OK if allowed else MISSING, str(right))
 
 
-def _ask(admin: Any, request: Any, broker: int | None = None) -> Any:
-    return admin._manager.run(admin._manager.send, request, broker)  # the library has no public way to send these
-
-
 def _brokers(admin: Any) -> Iterator[Finding]:
     """Clients go on to the addresses that brokers advertise, which may not be the one that we were given."""
-    for broker in admin.describe_cluster()["brokers"]:
-        subject = f"a connection to the broker at {broker['host']}:{broker['port']}"
+    for broker in live_brokers(admin):
+        subject = f"a connection to the broker at {broker.host}:{broker.port}"
         try:
-            _ask(admin, MetadataRequest(topics=[], allow_auto_topic_creation=False), broker["broker_id"])
+            ask(admin, MetadataRequest(topics=[], allow_auto_topic_creation=False), broker.node_id)
             yield Finding(OK, subject)
         except errors.KafkaError as error:
             yield Finding(MISSING, subject, str(error))
@@ -83,13 +77,15 @@ def _topic(admin: Any, settings: KafkaSettings, topic: dict[str, Any]) -> Findin
 
 
 def _configuration(admin: Any, name: str, stream: str) -> Finding:
-    subject, resource = f"the topic {name}", ConfigResource(ConfigResourceType.TOPIC, name)
-    if not (config := admin.describe_configs([resource], config_filter="all")["topic"][name]):
+    subject = f"the topic {name}"
+    if not (config := topic_config(admin, name)):
         return Finding(OK, subject, "its settings are hidden without DescribeConfigs")
     if stream == "models" and config["cleanup.policy"]["value"] != "compact":
         return Finding(MISSING, subject, "it needs cleanup.policy=compact, or retention will delete the model")
-    if stream in ("sessions", "models") and int(config["max.message.bytes"]["value"]) < PACK_BYTES:
-        return Finding(MISSING, subject, f"it needs max.message.bytes of {PACK_BYTES} or more")
+    if stream in ("sessions", "models") and int(config["max.message.bytes"]["value"]) < MESSAGE_BYTES:
+        return Finding(MISSING, subject, f"it needs max.message.bytes of {MESSAGE_BYTES} or more")
+    if stream == "models" and int(config["segment.ms"]["value"]) > MODELS_SEGMENT_MS:
+        return Finding(OK, subject, f"old models would be compacted away sooner with segment.ms={MODELS_SEGMENT_MS}")
     return Finding(OK, subject)
 
 
@@ -109,4 +105,4 @@ def _grants(admin: Any, right: Right) -> bool:
         request = HeartbeatRequest(group_id=group, generation_id=-1, member_id="detector-check", max_version=2)
     else:
         request = FindCoordinatorRequest(key=group, key_type=0, max_version=2)
-    return not issubclass(errors.for_code(_ask(admin, request).error_code), errors.AuthorizationError)
+    return not issubclass(errors.for_code(ask(admin, request).error_code), errors.AuthorizationError)

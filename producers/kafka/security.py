@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from producers.errors import InputError
+from producers.errors import BrokerError, InputError
 
+CHECK_ADVICE = "`detector check` names each topic and permission that is missing"
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 
@@ -37,3 +38,7 @@ class Security:
     @property
     def protocol(self) -> str:
         return "SASL_" * bool(self.sasl) + ("SSL" if self.tls else "PLAINTEXT")
+
+
+def refused(cause: object) -> BrokerError:
+    return BrokerError(f"Kafka refused: {cause}; {CHECK_ADVICE}")

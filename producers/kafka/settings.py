@@ -7,6 +7,8 @@ from producers.errors import InputError
 from producers.kafka.security import Security
 
 CLIENTS = ("kafka-python", "confluent")
+MESSAGE_BYTES = 800_000
+"""The size that our large messages aim for. It leaves room within the 1 MB that a broker takes by default."""
 STREAMS = (
     "sessions", "benign", "malicious", "ambiguous", "rejected", "review", "labels", "reports", "models", "incidents",
 )  # fmt: skip

@@ -5,6 +5,7 @@ The windows need the whole stream, so one reader takes every partition and joins
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from producers.files.streams import WAIT_SECONDS
 from producers.inputs.sensors.events import EVENTS
 from producers.inputs.sensors.sensor import Sensor
 from producers.kafka.admin import end_offsets
-from producers.kafka.client import Fetched, connect
+from producers.kafka.client import Fetched, Partition, connect
 from producers.kafka.lag import partitions_of
 from producers.kafka.settings import KafkaSettings
 from producers.reader import NOTHING_YET, Position
@@ -26,8 +27,6 @@ from producers.site.site import Site
 from producers.wire.keys import places_of
 
 MESSAGES_AT_ONCE = 5000
-
-_MARKER_SECONDS = 5.0
 
 
 class TopicReader:
@@ -66,7 +65,13 @@ class TopicReader:
         lines = Chunk.of_records(EVENTS, values, Places.concat([places_of(each) for each in fetched]))
         if len(fetched) > 1:
             lines = lines.take(np.argsort(lines.places.table[:, STAMP], kind="stable"))
-        return self._sensor.with_notices(self._sensor.decode_events(lines))
+        unreadable = [places_of(each).reject(0, b"", each.unreadable) for each in fetched if each.unreadable]
+        sessions = self._sensor.decode_events(lines)
+        return self._sensor.with_notices(replace(sessions, rejected=(*sessions.rejected, *unreadable)))
+
+    def has_reached(self, ends: dict[Partition, int]) -> bool:
+        positions = self._consumer.positions()
+        return all((positions[partition] or 0) >= end for partition, end in ends.items())
 
     def checkpoint(self, save: Callable[[Position], object], position: Position | None = None) -> None:
         """The group's offsets are committed last, so they are never ahead of the windows that were kept."""
@@ -96,11 +101,7 @@ class TopicReader:
 def batches_in_topic(settings: KafkaSettings, topic: str) -> Iterator[Batch]:
     """All that the topic holds now. It commits nothing."""
     with closing(TopicReader(settings, topic)) as reader:
-        ends, quiet = end_offsets(settings, reader.partitions), 0.0
-        # A transaction's marker takes the last offset but is never delivered.
-        while (missing := max(end - reader.marks.get(str(n), [0])[0] for (_, n), end in ends.items())) > 0:
+        ends = end_offsets(settings, reader.partitions)
+        while not reader.has_reached(ends):
             if (chunk := reader.read()) is not NOTHING_YET:
-                quiet = 0.0
                 yield parse(chunk)
-            elif (quiet := quiet + WAIT_SECONDS) > _MARKER_SECONDS and missing == 1:
-                return

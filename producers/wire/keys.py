@@ -9,7 +9,7 @@ import orjson
 from producers.arrays import Bytes, Ints
 from producers.core.places import LINE, STAMP, Origin, Places, identity
 from producers.jit import kernel, step, widen
-from producers.kafka.client import Fetched, Partition
+from producers.kafka.fetched import Fetched, Partition
 from producers.text.simd import byte_at, joined, word_at
 
 _MAGIC = b"detector "

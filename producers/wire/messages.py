@@ -8,7 +8,7 @@ import numpy as np
 from producers.core.schema import TABLE, Schema
 from producers.errors import InputError
 from producers.inputs.tables.files import layout_of
-from producers.kafka.client import Fetched
+from producers.kafka.fetched import Fetched
 from producers.records.chunk import MAX_RECORD_BYTES, Chunk, Layout
 from producers.wire.keys import places_of
 from producers.wire.pack import MAGIC, decode_pack
@@ -48,7 +48,7 @@ def decode_messages(fetched: Fetched, schema: Schema) -> Chunk:
     # A blank line in a file is nothing, but a blank message is a record that must be accounted for.
     blank = [row for row, value in enumerate(values) if not value or (value[0] != _OPEN and _is_blank(value))]
     chunk = _as_records(fetched, layout)
-    return _rejecting(chunk, blank, "an empty message or a tombstone") if blank else chunk
+    return _rejecting(chunk, blank, fetched.unreadable or "an empty message or a tombstone") if blank else chunk
 
 
 def _as_the_models_table(chunk: Chunk, schema: Schema) -> Chunk:

@@ -21,6 +21,7 @@ from producers.core.schemas import schema_named
 from producers.core.schemas.table import untyped
 from producers.errors import InputError
 from producers.inputs.datasets import DELIMITERS
+from producers.kafka.settings import MESSAGE_BYTES
 from producers.records.chunk import MAX_RECORD_BYTES, TOO_LONG, Chunk, Layout, Piece
 from producers.text.simd import padded
 from producers.text.split import find_lines
@@ -29,8 +30,7 @@ MAGIC = b"#detector-pack "
 VERSION = b"2"
 READABLE_VERSIONS = (b"1", b"2")
 """Format 1 has no notices and names no sensor."""
-PACK_BYTES = 800_000
-"""Leaves room for the header within the 1 MB that a broker takes by default."""
+PACK_BYTES = MESSAGE_BYTES
 MAX_PACK_BYTES = 16 << 20
 MAX_PACK_RECORDS = 50_000
 

@@ -15,7 +15,8 @@ from pathlib import Path
 from detector.cli.hub_client import HubClient
 from producers.errors import DetectorError
 from producers.kafka.admin import admin_client, end_offsets, ensure_topics
-from producers.kafka.client import SESSION_TIMEOUT_MS, connect
+from producers.kafka.client import connect
+from producers.kafka.consumer import SESSION_TIMEOUT_MS
 from producers.kafka.settings import CLIENTS, KafkaSettings
 from tests.made_up import as_rows, kyoto_sessions
 from tests.support import Broker, Process, wait_until

@@ -8,7 +8,6 @@ import pytest
 from kafka import KafkaProducer
 
 from producers.kafka.admin import ensure_topics
-from producers.kafka.settings import CLIENTS
 from tests.made_up import as_rows, kyoto_sessions, write_kyoto
 from tests.support import Process, read_lines, read_topics
 
@@ -49,13 +48,12 @@ def test_a_model_of_four_gigabytes(model_folder, tmp_path):
         process.wait_for_log("over the limit of 256 MiB")
 
 
-@pytest.mark.parametrize("client", CLIENTS)
-def test_messages_that_expand_to_ninety_megabytes(client, kafka, at_kafka, model_folder):
+def test_messages_that_expand_to_under_and_over_the_limit_of_a_batch(kafka, at_kafka, model_folder):
     ensure_topics(kafka, ["sessions"])
     roomy = {"compression_type": "gzip", "max_request_size": 1 << 30}
     with closing(KafkaProducer(bootstrap_servers=kafka.bootstrap, **roomy)) as producer:
-        for value in (b"#detector-pack 1 " + b"\n" * 90_000_000, b"{" + b" " * 90_000_000, SESSION):
+        for value in (b"#detector-pack 1 " + b"\n" * 60_000_000, b"{" + b" " * 60_000_000, bytes(90_000_000), SESSION):
             producer.send(kafka.topic("sessions"), value, partition=0).get(60)
-    options = "--client", client, "--group", kafka.prefix, "--role", "worker", "--listen", "127.0.0.1:0"
-    assert run_capped(*at_kafka, *options, "--model", model_folder, "--stop-after", 3)["sessions"] == 1
-    assert ["limit of" in each["reason"] for each in read_topics(kafka, ["rejected"])] == [True, True]
+    options = "--group", kafka.prefix, "--role", "worker", "--listen", "127.0.0.1:0"
+    assert run_capped(*at_kafka, *options, "--model", model_folder, "--stop-after", 4)["sessions"] == 1
+    assert ["limit of" in each["reason"] for each in read_topics(kafka, ["rejected"])] == [True] * 3

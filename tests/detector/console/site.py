@@ -24,7 +24,8 @@ class Site(ExitStack):
         super().__init__()
         incidents = self.enter_context(closing(Incidents(folder))) if model.base.schema is FLOW else None
         self.hub = self.enter_context(closing(Hub(model, folder, policy, time.time(), incidents)))
-        self.status, listener = Status(unready=None), self.enter_context(bind(host, 0))
+        self.status, listener = Status(), self.enter_context(bind(host, 0))
+        self.status.unready = None
         server = self.enter_context(closing(Server(listener, self.status, token, folder)))
         self.enter_context(server.showing(self.hub))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -78,8 +78,10 @@ def test_confluent_checks_the_certificate_for_itself(broker, caplog):
     settings = settings_for(broker, "PLAIN", "confluent")
     send(settings, "rejected", [b"private"])
     wary = connect(changed(settings, ca=broker.files / "stranger.pem"))
-    with closing(wary.reader([(settings.topic("rejected"), 0)], None)) as reader:
-        assert wait_until(lambda: reader.poll(1, 0.1) or "certificate verify failed" in caplog.text) is True
+    with closing(wary.producer()) as producer:
+        producer.send(settings.topic("rejected"), [b"secret"])
+        wait_until(lambda: producer._producer.poll(0.1) < 0 or "certificate verify failed" in caplog.text)
+    assert list(topic_messages(settings, ["rejected"])) == [b"private"]
 
 
 def test_a_listener_of_another_kind_gets_advice(broker, monkeypatch):
