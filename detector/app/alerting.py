@@ -1,4 +1,4 @@
-"""Taking incidents out of the hub: to incidents.jsonl or their topic, and to syslog and a webhook."""
+"""Taking incidents out of the hub: to incidents.jsonl or their topic, and to the receivers."""
 
 import logging
 import time
@@ -11,7 +11,7 @@ import orjson
 
 from detector.app.incident_file import IncidentFile
 from detector.app.service import HUB_TICK_SECONDS, Service
-from detector.incidents.outbox import Courier, Receiver
+from detector.incidents.courier import Courier
 from detector.incidents.receivers import receivers_of
 from detector.incidents.tracker import Incidents
 from detector.stream.output_folder import OutputFolder
@@ -39,8 +39,9 @@ def start_incidents(service: Service, folder: Path, output: OutputFolder | Incid
     """Each receiver gets a thread, so that none waits for another."""
     alerts = service.settings.alerts
     incidents = service.enter_context(closing(Incidents(folder, alerts.allowlist)))
-    receivers: list[Receiver] = receivers_of(alerts)
-    couriers = [Courier(incidents.outbox, receiver) for receiver in receivers]
+    receivers, couriers = receivers_of(alerts, lambda: service.status.url), incidents.couriers
+    incidents.outbox.recognise({receiver.name: receiver.identity for receiver in receivers})
+    couriers += [Courier(incidents.outbox, receiver) for receiver in receivers]
     if isinstance(output, OutputFolder):
         file = IncidentFile(output, incidents.outbox)
         couriers.append(Courier(incidents.outbox, file, file.delivered))

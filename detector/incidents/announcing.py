@@ -21,15 +21,16 @@ def announce(incidents: Collection[Incident], samples: SampleStore, outbox: Outb
     for incident in incidents:
         before, incident.status = incident.status, incident.due_status
         if action := _action(incident, before, now):
+            escalated = incident.revision > 0 and incident.rank > incident.announced_rank
             incident.revision += 1
-            incident.announced_at, incident.announced_rank = now, incident.rank
+            incident.announced_at, incident.announced_rank = now, max(incident.rank, incident.announced_rank)
             incident.announced_sessions = incident.finding.sessions
             metrics.INCIDENTS.labels(action).inc()
             log.debug("incident %s %s: %s", incident.id, action, incident.title)
-            news.append((incident, action))
+            news.append((incident, action, escalated))
     if news:
-        verdicts = samples.of_each(incident.id for incident, _ in news)
-        outbox.add([to_ecs(incident, verdicts[incident.id], action, now) for incident, action in news])
+        verdicts = samples.of_each(incident.id for incident, *_ in news)
+        outbox.add([to_ecs(each, verdicts[each.id], action, now, escalated) for each, action, escalated in news])
 
 
 def _action(incident: Incident, before: str, now: float) -> str | None:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from detector.incidents.incident import Answer, Incident
-from detector.incidents.tables import AMONG, as_json
 from detector.incidents.tracker import Incidents
 from detector.learning.labels import CLASSES, Label
 from detector.learning.learner import Learner
@@ -20,11 +19,6 @@ class Outcome(NamedTuple):
     """How many labels of the answer before it were taken back."""
 
 
-def _labels_of(learner: Learner, ids: list[str]) -> dict[str, int]:
-    statement = f"SELECT id, label FROM reviews WHERE label IS NOT NULL AND id {AMONG}"
-    return dict(map(tuple, learner.labels._database.query(statement, as_json(ids))))
-
-
 def give_answer(incidents: Incidents, learner: Learner, incident_id: str, answer: Answer | None, now: float) -> Outcome:
     """Replace the incident's answer, or reverse it with None. Hold the hub's lock. Raises `UnknownIncidentError`.
 
@@ -34,13 +28,13 @@ def give_answer(incidents: Incidents, learner: Learner, incident_id: str, answer
     incident = incidents.store.get(incident_id)
     if answer == incident.answer:
         return Outcome(incident, len(incident.labelled), 0)
-    held = _labels_of(learner, incident.labelled)
+    held = learner.labels.labels_of(incident.labelled)
     taken_back = [name for name, label in held.items() if CLASSES[label] == _TEACHES.get(incident.answer or "")]
     for session_id in taken_back:
         learner.receive_label(Label(session_id, None), now)
 
     samples = incidents.store.samples.of(incident_id) if answer in _TEACHES else []
-    held, schema = _labels_of(learner, [verdict["id"] for verdict in samples]), learner.serving.base.schema
+    held, schema = learner.labels.labels_of([verdict["id"] for verdict in samples]), learner.serving.base.schema
     messages = [verdict | {"label": _TEACHES[answer]} for verdict in samples if answer and verdict["id"] not in held]
     labels = [Label.from_message(message, schema) for message in messages]
     incident = incidents.answer(incident_id, answer, [label.id for label in labels], now)

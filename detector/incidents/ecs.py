@@ -8,7 +8,7 @@ from uuid import uuid4
 from detector.incidents.addresses import parse_address
 from detector.incidents.incident import OPEN, Incident, only_value
 from detector.incidents.samples import Verdict
-from producers.core.notices import Finding, Tally
+from producers.core.notices import SEVERITIES, Finding, Tally
 
 ECS_VERSION = "8.11.0"
 
@@ -18,7 +18,9 @@ _TOP = 5
 _YEAR_10000 = 253_402_300_800
 
 
-def to_ecs(incident: Incident, samples: list[Verdict], action: str, now: float) -> dict[str, Any]:
+def to_ecs(
+    incident: Incident, samples: list[Verdict], action: str, now: float, escalated: bool = False
+) -> dict[str, Any]:
     """`event.id` is the same for all of an incident's events, and `event.sequence` counts them."""
     finding, port = incident.finding, only_value(incident.finding.ports) or ""
     top = {"sources": _top(finding.sources), "targets": _top(finding.destinations), "ports": _top(finding.ports)}
@@ -55,11 +57,13 @@ def to_ecs(incident: Incident, samples: list[Verdict], action: str, now: float) 
         "detector": {
             "status": incident.status,
             "severity": finding.severity,
+            "peak_severity": SEVERITIES[max(incident.rank, incident.announced_rank)],
             "score": finding.score,
             "sessions": finding.sessions,
             **{f"top_{name}": values for name, values in top.items()},
             "samples": list(map(_sample, samples)),
             **_present(host=finding.host, alerts=finding.alerts, answer=incident.answer, earlier=incident.earlier),
+            **_present(escalated=escalated),
         },
     }
     return _present(**event)
@@ -69,7 +73,7 @@ def trial_event(now: float) -> dict[str, Any]:
     """A test alert, between addresses that are reserved for documentation."""
     source, target, port = (Tally({value: 1}, 1, value, value) for value in ("192.0.2.1", "198.51.100.1", "9"))
     finding = Finding(
-        id=f"test-{uuid4().hex[:9]}", sensor="", behaviour="test", subject="", host=None, score=0, severity="low",
+        id=f"test-{uuid4().hex[:9]}", sensor="", behaviour="test", subject="", host=None, score=0.0, severity="low",
         reason="Someone ran `detector test-alert`.", first=now, last=now, sessions=1,
         sources=source, destinations=target, ports=port,
     )  # fmt: skip

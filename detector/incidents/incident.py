@@ -41,6 +41,7 @@ class Incident(Struct, kw_only=True):
     announced_at: float = 0
     announced_sessions: int = 0
     announced_rank: int = 0
+    """The highest severity that an event has given it."""
 
     @property
     def dismissed(self) -> bool:

@@ -63,7 +63,7 @@ def report_sessions(batch: Batch, scores: Scores, model: Model, write: VerdictWr
 
 def _rests_on_labels(scores: Scores, model: Model) -> Flags | bool:
     """A model from a baseline learned its attacks from simulations, so alone it knows no more than the detections."""
-    if not model.notes.get("baseline", {}).get("detections"):  # TODO: until the detections land
+    if "baseline" not in model.notes:
         return True
     return (model.generation > 0) & scores.resolved & ~is_attack(scores.ensemble.score)
 

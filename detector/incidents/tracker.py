@@ -9,6 +9,7 @@ from detector import metrics
 from detector.incidents.allowlist import Allowlist
 from detector.incidents.announcing import announce
 from detector.incidents.counted import Counted
+from detector.incidents.courier import Courier
 from detector.incidents.incident import CLOSED, FORMING, OPEN, SILENCED, Answer, Incident
 from detector.incidents.outbox import Outbox
 from detector.incidents.resemblance import resembles
@@ -32,6 +33,8 @@ class Incidents:
         self.database = open_database(folder)
         self.store, self.outbox = IncidentStore(self.database), Outbox(self.database)
         self.allowlist = Allowlist(self.database, allowlist)
+        self.couriers: list[Courier] = []
+        """Those that take the outbox's events away, for the console to show."""
         self._counted = Counted(self.database)
         self._sensor_times: dict[str, float] = {}
         self._swept_at = self._pruned_at = 0.0

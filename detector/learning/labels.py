@@ -232,6 +232,11 @@ class LabelStore:
         )
         return [(bool(is_attack(score) != label), bool(audited)) for score, label, audited in orjson.loads(listed)]
 
+    def labels_of(self, ids: Sequence[str]) -> dict[str, int]:
+        """The labels of those of the sessions that have one."""
+        statement = "SELECT id, label FROM reviews WHERE label NOTNULL AND id IN (SELECT value FROM json_each(?))"
+        return dict(map(tuple, self._database.query(statement, orjson.dumps(ids).decode())))
+
     def has_open_requests(self) -> bool:
         return bool(self._database.value("SELECT 1 FROM reviews WHERE label IS NULL AND due IS NULL LIMIT 1"))
 

@@ -35,7 +35,7 @@ def test_the_sessions_of_a_finding_raise_no_second_incident(site):
 
 
 def test_a_model_from_a_baseline_speaks_only_where_labels_have_changed_its_mind(site_model):
-    sessions, from_baseline = batch(scan(30)), replace(site_model, notes={"baseline": {"detections": True}})
+    sessions, from_baseline = batch(scan(30)), replace(site_model, notes={"baseline": {}})
     scores = site_model.score(sessions)
     doubted = np.where(np.arange(30) < 12, 0.1, scores.ensemble.score)
     taught = replace(scores, ensemble=replace(scores.ensemble, score=doubted), stages=np.full(30, RESOLVER))

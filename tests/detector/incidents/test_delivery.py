@@ -3,49 +3,26 @@
 import json
 import re
 import socket
-import socketserver
-import ssl
 import subprocess
-import threading
-from contextlib import ExitStack, contextmanager
-from http.server import BaseHTTPRequestHandler
+import time
+from contextlib import ExitStack
+from email.utils import formatdate
 
 import pytest
 
 from detector import metrics
 from detector.app.incident_file import IncidentFile
 from detector.incidents import outbox
-from detector.incidents.outbox import Courier, DeliveryError
+from detector.incidents.courier import Courier
 from detector.incidents.receivers import receivers_of
+from detector.incidents.receivers.receiver import DeliveryError
 from detector.incidents.settings import AlertSettings
 from detector.stream.output_folder import OutputFolder
 from producers.errors import InputError
-from tests.detector.incidents.flows import batch, scan
-from tests.support import detector, wait_until
+from tests.detector.incidents.servers import drain, open_incidents, receiving
+from tests.support import wait_until
 
 RFC_5424 = re.compile(rb"<132>1 \d{4}-\d\d-\d\dT[\d:.]{12}Z [!-~]+ detector - incident - ([ -~]+)")
-
-
-class Hook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.server.got.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
-        self.send_response(self.server.answers.pop(0) if self.server.answers else 204)
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
-
-
-class Framed(socketserver.StreamRequestHandler):
-    def handle(self):
-        rest = self.rfile.read()
-        while rest:
-            length, _, rest = rest.partition(b" ")
-            self.server.got.append(rest[: int(length)])
-            rest = rest[int(length) :]
-
-
-class Datagram(socketserver.BaseRequestHandler):
-    def handle(self):
-        self.server.got.append(self.request[0])
 
 
 @pytest.fixture(scope="module")
@@ -56,37 +33,8 @@ def certificate(tmp_path_factory):
     return path
 
 
-@contextmanager
-def receiving(scheme, certificate=None, port=0, answers=()):
-    handler = {"udp": Datagram, "tcp": Framed, "tls": Framed}.get(scheme, Hook)
-    with (socketserver.UDPServer if scheme == "udp" else socketserver.TCPServer)(
-        ("127.0.0.1", port), handler
-    ) as server:
-        if scheme in ("tls", "https"):
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-        server.got, server.answers, server.port = [], list(answers), server.server_address[1]
-        server.url = f"{scheme}://127.0.0.1:{server.port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
 def receiver_at(url, **settings):
-    return receivers_of(AlertSettings(**{"webhook" if url.startswith("http") else "syslog": url}, **settings))[0]
-
-
-def open_incidents(site, *numbers):
-    for number in numbers:
-        site.feed(batch(scan(20, f"203.0.113.{number}", uid="é\n<1>"), source=str(number)))
-
-
-def drain(courier, now=0):
-    while courier.step(now):
-        pass
+    return receivers_of(AlertSettings(**{"webhook" if url.startswith("http") else "syslog": [url]}, **settings))[0]
 
 
 @pytest.mark.parametrize("scheme", ["udp", "tcp", "tls", "http", "https"])
@@ -190,10 +138,56 @@ def test_the_file_holds_each_event_once_through_a_crash_and_a_rotation(site):
     assert list(map(json.loads, (rotated.read_text() + path.read_text()).splitlines())) == site.events()
 
 
-def test_the_test_alert_reaches_each_receiver_and_names_one_that_fails():
-    with receiving("udp") as syslog, receiving("http", answers=[200, 403]) as hook:
-        options = "--syslog", syslog.url, "--webhook", hook.url
-        detector("test-alert", *options)
-        assert "answered 403" in detector("test-alert", *options, fails=True).stderr
-    assert json.loads(hook.got[0][2])["message"] == "Test alert from detector"
-    assert len(syslog.got) == 2
+@pytest.mark.parametrize("status", [408, 429, 500, 503, 301, 401, 403, 404, 410])
+def test_an_event_waits_while_the_receiver_is_busy_or_wrongly_set_up(site, status):
+    with receiving("http", answers=[status]) as server:
+        courier = Courier(site.incidents.outbox, receiver_at(server.url))
+        open_incidents(site, 1, 2)
+        drain(courier)
+        assert (courier.backlog, courier.refused) == (2, 0) and f"answered {status}" in courier.fault
+        drain(courier, 1)
+    assert (courier.backlog, courier.fault, len(server.got)) == (0, None, 3)
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_receiver_is_left_alone_for_as_long_as_it_asks(site, as_date):
+    wait = formatdate(time.time() + 120, usegmt=True) if as_date else "120"
+    with receiving("http", answers=[(429, "", {"Retry-After": wait})]) as server:
+        courier = Courier(site.incidents.outbox, receiver_at(server.url))
+        open_incidents(site, 1)
+        assert [courier.step(now) for now in (0, 60, 121)] == [False, False, True]
+
+
+@pytest.mark.parametrize("status", [400, 413, 422])
+def test_a_refused_event_is_set_aside_through_a_restart_until_it_is_sent_again(site, status):
+    with receiving("http", answers=[(status, "no good"), 200, status]) as server:
+        courier = Courier(site.incidents.outbox, receiver := receiver_at(server.url))
+        open_incidents(site, 1, 2)
+        drain(courier)
+        site.incidents.outbox.drop_delivered()
+        site.close()
+        site.open()
+        courier, refused = Courier(site.incidents.outbox, receiver), site.incidents.outbox.refused
+        (refusal,) = refused.page()
+        assert (refusal.why, refusal.action, courier.backlog) == (f"answered {status} no good", "opened", 0)
+        for still_refused in (1, 0):
+            assert [refused.resend() for _ in range(2)] == [1, 0]
+            drain(courier)
+            assert (
+                metrics.REGISTRY.get_sample_value("detector_outbox_refused", {"receiver": "webhook"}) == still_refused
+            )
+    first, second, *again = (body for *_, body in server.got)
+    assert again == [first, first] and second != first
+
+
+def test_receivers_without_names_keep_their_backlogs_when_one_is_removed_or_its_address_is_mended(site):
+    def start(*urls):
+        receivers = receivers_of(AlertSettings(webhook=urls))
+        site.incidents.outbox.recognise({receiver.name: receiver.identity for receiver in receivers})
+        return [Courier(site.incidents.outbox, receiver) for receiver in receivers]
+
+    with receiving("http") as server:
+        prompt, _ = start(f"{server.url}/a", f"{server.url}/b")
+        open_incidents(site, 1, 2)
+        drain(prompt)
+        assert [start(f"{server.url}/{path}")[0].backlog for path in ("b", "mended")] == [2, 2]
