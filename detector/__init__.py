@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from producers.errors import DetectorError as DetectorError
     from producers.errors import InputError as InputError
 
+__version__ = "0.2.0"
+
 _HOMES = {
     "train": "detector.api.trained",
     "load": "detector.api.trained",

@@ -2,6 +2,7 @@
 
 import click
 
+from detector import __version__
 from detector.cli import (
     alert,
     check,
@@ -26,7 +27,7 @@ COMMANDS = (
 
 
 @click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(package_name="detector")
+@click.version_option(__version__)
 def main() -> None:
     """A streaming network traffic detector that learns from a handful of labels.
 

@@ -1,7 +1,6 @@
 """The hub's API as one application, and how it words a refusal."""
 
 from http import HTTPStatus
-from importlib.metadata import version
 
 import orjson
 from fastapi import Depends, FastAPI, Request
@@ -9,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
+from detector import __version__
 from detector.console.api import allowlist, hosts, incidents, labels, models, overview, review
 from detector.console.backend import Backend
 from detector.incidents.store import UnknownIncidentError
@@ -22,7 +22,7 @@ def create_app(backend: Backend) -> FastAPI:
     """It trusts its callers, so serve it only behind a `Front`."""
     app = FastAPI(
         title="detector",
-        version=version("detector"),
+        version=__version__,
         docs_url=None,  # both of these pages load their scripts from the Internet
         redoc_url=None,
         dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(_require_storable_json)],

@@ -38,8 +38,8 @@ class Baseline:
 
     def __init__(self, folder: Path, seed: int) -> None:
         self._model_folder, self._seed = folder / SITE_MODEL, seed
-        self._saved_at = self._manifest_time()
-        self.model = load_model(self._model_folder) if self._saved_at else None
+        self._stamp = self._manifest_stamp()
+        self.model = load_model(self._model_folder) if self._stamp else None
         self._database = Database(folder / "baseline.sqlite", _MIGRATIONS)
         self._building: tuple[Trainer, Future[Model]] | None = None
         self._retry_at = 0.0
@@ -92,9 +92,9 @@ class Baseline:
 
     def reload_if_replaced(self) -> Model | None:
         """The model that another process has saved with `start_afresh`, once."""
-        if (saved_at := self._manifest_time()) in (None, self._saved_at):
+        if (stamp := self._manifest_stamp()) in (None, self._stamp):
             return None
-        self._saved_at = saved_at
+        self._stamp = stamp
         try:
             self.model = load_model(self._model_folder)
         except ModelError as error:
@@ -131,12 +131,12 @@ class Baseline:
             self._database.query("DELETE FROM sessions")
             self._database.query("VACUUM")
         save_model(model, self._model_folder)
-        self.model, self._saved_at = model, self._manifest_time()
+        self.model, self._stamp = model, self._manifest_stamp()
         self._take_stock()
 
-    def _manifest_time(self) -> int | None:
+    def _manifest_stamp(self) -> tuple[int, int] | None:
         manifest = self._model_folder / MANIFEST
-        return manifest.stat().st_mtime_ns if manifest.exists() else None
+        return ((found := manifest.stat()).st_ino, found.st_mtime_ns) if manifest.exists() else None
 
     def _take_stock(self) -> None:
         ends = "(SELECT max(time) FROM sessions) - (SELECT min(time) FROM sessions)"
