@@ -55,10 +55,7 @@ def evaluate(
     by: str | None = None,
     status: Status | None = None,
 ) -> Evaluation:
-    """Frozen or, with `learning`, test-then-train. It covers the whole input from a fresh state, or raises.
-
-    >>> evaluate(load_model(Path("model")), [Path("20150201.txt")]).summary()["accuracy"]  # doctest: +SKIP
-    """
+    """Frozen or, with `learning`, test-then-train. It covers the whole input from a fresh state, or raises."""
     if out and (load_state(out / CHECKPOINT).get("position") or {}).get("files"):
         raise InputError(f"{out} holds an earlier run, and an evaluation does not resume; choose another --out")
     status = status or Status()

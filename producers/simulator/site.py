@@ -25,7 +25,8 @@ def simulate(
 
     With `shift`, a few hosts begin midway to run a benign program that a model of the first half takes for a scanner.
 
-    >>> log = conn_log(simulate(600, seed=1))  # doctest: +SKIP
+    >>> 1000 < len(simulate(60, seed=1)) < 2000
+    True
     """
     dice, sessions = Dice(np.random.default_rng(seed)), seconds * rate
     hosts = [f"10.0.{2 + n // 250}.{1 + n % 250}" for n in range(max(5, min(5000, int(sessions / _SESSIONS_PER_HOST))))]
