@@ -4,7 +4,6 @@ import shutil
 import threading
 import time
 from contextlib import contextmanager
-from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -12,10 +11,9 @@ import orjson
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import print_head, print_row, scratch
+from benchmarks.incidents import store_made_up
 from detector.console.front import PAGES
-from detector.incidents import store as incident_store
 from detector.incidents.allowlist import Entry
-from detector.incidents.store import Filter
 from detector.learning.generations import KEPT_RECORDS
 from detector.learning.outcomes import KEPT, PROMOTED, Result
 from detector.learning.policy import LearningPolicy
@@ -60,15 +58,6 @@ def store_requests(site, batch):
         requests.append(orjson.dumps(verdict | asked | {"id": f"r{number}", "session": session}))
     site.hub.receive("review", requests, time.time())
     site.hub.label([{"id": f"r{ITEMS + number}", "label": "benign"} for number in range(LABELS)], time.time())
-
-
-def store_incidents(site):
-    incident_store.MAX_INCIDENTS = ITEMS  # ten times what a hub keeps
-    store = site.hub.incidents.store
-    found = store.page(Filter()).incidents
-    for first in range(len(found), ITEMS, 5000):
-        numbers = range(first, min(ITEMS, first + 5000))
-        store.save([replace(found[n % len(found)], id=f"i{n}", subject=address(n), last=float(n)) for n in numbers])
 
 
 def store_generations(site):
@@ -162,7 +151,7 @@ def main():
         site.worker.process(batch, time.time())
         site.worker.report()
         store_requests(site, batch)
-        store_incidents(site)
+        store_made_up(site.hub.incidents.store, ITEMS)
         store_generations(site)
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.add_init_script(_NOTE_WHEN_FILLED)

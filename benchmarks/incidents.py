@@ -1,29 +1,34 @@
-"""Incidents on public captures, the time from an appended line to its verdict, and the time to list incidents.
+"""`python -m benchmarks.incidents [dismissals] [follow_latency] [listing]`
 
-Each capture's first half, unlabelled and with its attacks left in, is the baseline. Its second half is scored.
+Whether a new scan is caught after every incident of a real site was dismissed, the time from an appended line to its
+verdict, and the time to list incidents and hosts.
 """
 
-import json
 import os
+import shutil
+import sys
 import time
 from collections import Counter
+from functools import partial
 
 import numpy as np
-from detector.incidents.behaviours import BEHAVIOURS
 
 from benchmarks.common import print_head, print_row, scratch
+from detector.cli.hub_client import HubClient
+from detector.incidents.entry import Entry
 from detector.incidents.incident import STATUSES, Incident
-from detector.incidents.store import MAX_INCIDENTS, Filter, IncidentStore, open_database
-from detector.learning.labels import open_database as open_labels
+from detector.incidents.store import MAX_INCIDENTS, Filter, IncidentStore
+from detector.incidents.tables import open_database
 from detector.models.storage import save_model
 from detector.training.baseline import train_baseline
-from producers.core.schemas import FLOW
+from producers.core.notices import SEVERITIES, HostSummary
 from producers.simulator import conn_log, simulate
-from tests.producers.sensor_logs import halves, read_all
-from tests.support import DATA, VERDICTS, Process, detector, read_lines, wait_until
+from tests.detector.incidents.flows import finding_of, scan
+from tests.producers.sensor_logs import lines, port_scan, read_all
+from tests.support import DATA, VERDICTS, Process, read_lines, wait_until
 
-ZEEK = DATA / "zeek"
-BEACON = "73.54.23.243", "64.225.56.201"
+ROTATED = DATA / "zeek/rotated"
+SERVER = "64.225.56.201"
 
 
 def baseline_model(paths, seed=0):
@@ -31,48 +36,37 @@ def baseline_model(paths, seed=0):
     return folder
 
 
-def second_half(path):
-    """Its verdicts, its incidents from the top down, and the sessions that are up for review."""
-    first, second = halves(path, scratch())
-    # The labelled captures would answer their own reviews, and the model is to stay as the baseline made it.
-    options = ["--no-learn"] if "labelled" in path.parts else []
-    detector("run", *second, "--model", baseline_model(first), "--out", out := scratch(), *options)
-    store = IncidentStore(open_database(out / ".state"))
-    total = store.page(Filter()).total
-    incidents = [each for first in range(0, total, 50) for each in store.page(Filter(), offset=first).incidents]
-    reviews = [json.loads(row["verdict"]) for row in open_labels(out / ".state").query("SELECT verdict FROM reviews")]
-    return read_lines(out), incidents, reviews
+def dismissals():
+    """The scans are simulated: one from the site's server, and one of that server from outside."""
+    logs, out = shutil.copytree(ROTATED, scratch()), scratch()
+    real, live = read_all(*sorted(ROTATED.glob("*/conn.*"))), scratch(".log")
+    live.touch()
+    with Process("run", logs, live, "--follow", "--out", out, "--listen", ":0", "--retrain-seconds", 1) as run:
+        hub = HubClient(run.url, None)
+
+        def incidents_after(sessions):
+            wait_until(lambda: run.metric("detector_sessions_total") >= sessions, 600)
+            time.sleep(5)  # for the last snapshots
+            return hub.call("/incidents?limit=500")["incidents"]
+
+        before = incidents_after(len(real))
+        labelled = sum(hub.call(f"/incidents/{each['id']}/not-an-attack", {})["labelled"] for each in before)
+        wait_until(lambda: not any(map(hub.call("/learning").get, ("new_labels", "fitting"))), 600)
+        print(f"dismissed {dict(Counter(each['behaviour'] for each in before))}, which labelled {labelled} sessions")
+        start = float(real.times.max())
+        outward = port_scan(SERVER, "198.51.100.9", 300, start, local_orig="T", local_resp="F")
+        inward = port_scan("203.0.113.9", SERVER, 300, start + 60, local_orig="F", local_resp="T")
+        live.write_text(lines(*outward, *inward))
+        after = incidents_after(len(real) + 600)
+        run.stop()
+    print_head("new scan of 300 ports", "malicious verdicts", "open incidents that involve it")
+    malicious = {each["session"]["uid"] for each in read_lines(out, ["malicious"])}
+    for name, probes, address in (("from inside", outward, "198.51.100.9"), ("from outside", inward, "203.0.113.9")):
+        opened = [each["title"] for each in after if each["status"] == "open" and address in each["title"]]
+        print_row(name, len(malicious & {probe["uid"] for probe in probes}), "; ".join(opened) or "none")
 
 
-def is_false(incident, verdicts):
-    """Most of the labelled sessions of its subject that were called malicious while it lasted are benign."""
-    side = "destination_ip" if incident.kind.by_target else "source_ip"
-    sessions = (each["session"] for each in verdicts if each["verdict"] == "malicious")
-    families = [
-        FLOW.family_of(str(session.get("label")).lower())
-        for session in sessions
-        if session[side] == incident.subject and incident.first - 1 <= session["ts"] <= incident.last + 1
-    ]
-    return families.count("benign") > sum(family not in (None, "benign") for family in families)
-
-
-def captures():
-    print_head("capture", "days", "malicious", "incidents", "sessions each", "false a day", "top incident")
-    for path in (*sorted(ZEEK.glob("labelled/*")), ZEEK / "dialects/nmap-scans.conn.log.gz", ZEEK / "rotated"):
-        verdicts, incidents, reviews = second_half(path)
-        days = np.ptp(np.quantile([each["session"]["ts"] for each in verdicts], [0.001, 1])) / 86400
-        malicious = sum(each["verdict"] == "malicious" for each in verdicts)
-        false = sum(is_false(each, verdicts) for each in incidents) / days if "labelled" in path.parts else "no labels"
-        each_holds = round(sum(each.sessions for each in incidents) / max(1, len(incidents)))
-        top = incidents[0].title if incidents else ""
-        print_row(path.name.split(".")[0], f"{days:.2f}", malicious, len(incidents), each_holds, false, top)
-    as_incident = [each.title for each in incidents if each.subject == BEACON[0]]
-    as_review = sum((each["session"]["source_ip"], each["session"]["destination_ip"]) == BEACON for each in reviews)
-    print(f"rotated's incidents: {dict(Counter(each.behaviour for each in incidents))}")
-    print(f"its beacon: incidents {as_incident}, and {as_review} of {len(reviews)} review items")
-
-
-def follow_latency(lines=1500):
+def follow_latency(count=1500):
     """Simulated lines, appended one at a time at uneven moments, with learning and incidents on."""
     traffic, log, out, random = simulate(600), scratch(".log"), scratch(), np.random.default_rng(0)
     log.write_bytes(conn_log(traffic.take(slice(3000)), labels=False))
@@ -80,7 +74,7 @@ def follow_latency(lines=1500):
         wait_until(lambda: run.metric("detector_sessions_total") == 3000)
         outputs, waits = [out / f"{name}.jsonl" for name in VERDICTS], []
         with log.open("ab", buffering=0) as file:
-            for line in conn_log(traffic.take(slice(3000, 3000 + lines)), header=False, labels=False).splitlines(True):
+            for line in conn_log(traffic.take(slice(3000, 3000 + count)), header=False, labels=False).splitlines(True):
                 time.sleep(random.exponential(0.01))
                 before, began = sum(map(os.path.getsize, outputs)), time.perf_counter()
                 file.write(line)
@@ -95,39 +89,45 @@ def follow_latency(lines=1500):
     )
 
 
+def store_made_up(store, count):
+    """Each incident is against a host of its own, which has a summary."""
+    for first in range(0, count, 5000):
+        incidents = list(map(made_up_incident, range(first, min(count, first + 5000))))
+        store.save(incidents)
+        summary = partial(HostSummary, sensor="east", inside=True, first=0, last=60, sessions=20)
+        store.hosts.add_summaries([summary(address=each.finding.host) for each in incidents], time.time())
+
+
+def made_up_incident(number):
+    sessions = scan(5, "10.{}.{}.{}".format(*number.to_bytes(3)), number, destination_ip=lambda n: f"192.0.2.{n}")
+    kind = {"behaviour": ("scan", "flood", "beacon")[number % 3], "severity": SEVERITIES[number // 7 % 4]}
+    finding = finding_of(sessions, id=f"i{number}", score=number % 997 / 997, **kind)
+    return Incident(id=finding.id, finding=finding, status=STATUSES[number % len(STATUSES)], heard_at=time.time())
+
+
 def listing():
-    store, random = IncidentStore(open_database(scratch())), np.random.default_rng(0)
-    for first in range(0, MAX_INCIDENTS, 5000):
-        store.save([made_up_incident(number, random) for number in range(first, first + 5000)])
-    slowest = 0
-    for wanted in (
-        Filter(),
-        Filter("open", "high"),
-        Filter(behaviour="scan", address="10.1.2"),
-        Filter(address="none"),
-    ):
-        for order in ("severity", "latest"):
-            for offset in (0, MAX_INCIDENTS - 50):
-                began = time.perf_counter()
-                store.page(wanted, order, offset)
-                slowest = max(slowest, time.perf_counter() - began)
-    print(f"the slowest page of {MAX_INCIDENTS:,} incidents: {1000 * slowest:.0f} ms")
-
-
-def made_up_incident(number, random):
-    source, sessions = "10.{}.{}.{}".format(*number.to_bytes(3)), int(random.integers(20, 2000))
-    behaviour, status = list(BEHAVIOURS)[number % len(BEHAVIOURS)], STATUSES[number % len(STATUSES)]
-    incident = Incident(str(number), behaviour, source, False, number, number + 60, status, sessions)
-    incident.sources, incident.targets = Counter([source]), Counter(f"192.0.2.{host}" for host in range(20))
-    incident.samples = [json.dumps({"session": "x" * 800})] * 5
-    return incident
-
-
-def main():
-    captures()
-    follow_latency()
-    listing()
+    store_made_up(store := IncidentStore(open_database(scratch())), MAX_INCIDENTS)
+    reads = {
+        "the worst incidents": partial(store.page, Filter()),
+        "the last page, latest first": partial(store.page, Filter(), "latest", MAX_INCIDENTS - 50),
+        "by status, severity and behaviour": partial(store.page, Filter("open", "high", "scan")),
+        "by an address in one": partial(store.page, Filter(address="10.1.2.3")),
+        "by a network in all": partial(store.page, Filter(address="10.0.0.0/8")),
+        "the filters' choices": lambda: list(map(store.values_of, ("behaviour", "sensor"))),
+        "an allowlist entry's preview": partial(store.covered_by, Entry("10.1.2.0/24", behaviour="scan"), 20),
+        "the worst hosts": lambda: (store.hosts.page(), store.hosts.sensors()),
+        "the hosts of a network": partial(store.hosts.page, address="10.0.0.0/8"),
+        "each second's search for quiet ones": lambda: (store.quiet({"east": 0}, time.time()), store.open_by_sensor()),
+        "each half minute's pruning": partial(store.prune, time.time()),
+    }
+    print_head(f"among {MAX_INCIDENTS:,} incidents and hosts", "CPU ms")
+    for name, read in reads.items():
+        began = time.process_time()
+        read()
+        print_row(name, round(1000 * (time.process_time() - began)))
 
 
 if __name__ == "__main__":
-    main()
+    parts = {part.__name__: part for part in (dismissals, follow_latency, listing)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

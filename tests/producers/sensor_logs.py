@@ -70,6 +70,14 @@ def numbered(first, last, **more):
     return [CONN | {"ts": CONN["ts"] + n, "uid": f"C{n}", "id.resp_p": 440 + n % 7} | more for n in range(first, last)]
 
 
+def port_scan(source, target, ports, start=CONN["ts"], **more):
+    """Ten refused connections a second, to ports from 1 up."""
+    refused = CONN | {"conn_state": "REJ", "history": "Sr", "service": "-", "duration": 0.0001, "local_resp": "T"}
+    refused |= {"orig_bytes": 0, "resp_bytes": 0, "orig_pkts": 1, "resp_pkts": 1, "orig_ip_bytes": 44}
+    refused |= {"resp_ip_bytes": 40, "id.orig_h": source, "id.resp_h": target} | more
+    return [refused | {"ts": start + n / 10, "uid": f"C{source}-{start}-{n}", "id.resp_p": 1 + n} for n in range(ports)]
+
+
 def read_all(*paths):
     return Batch.concat(list(Reader(paths).batches()))
 
