@@ -62,6 +62,7 @@ class FileTransport:
         self._files, self.endless = files, files.follow
         retention = files.keep or (Retention() if files.follow else None)
         self.out = OutputFolder(files.out, service, files.keep_verdicts, retention)
+        service.verdict_folder = files.out
         self.state = files.state_folder(service.settings)
         if self.state.resolve() != files.out.resolve():
             service.enter_context(locked(self.state))

@@ -24,6 +24,8 @@ class Service(ExitStack[Any]):
     def __init__(self, settings: RunSettings, status: Status) -> None:
         super().__init__()
         self.settings, self.status = settings, status
+        self.verdict_folder: Path | None = None
+        """Where the console may search verdicts, if they go to files."""
         self._server: Server | None = None
         self._failure: BaseException | None = None
 
@@ -64,7 +66,7 @@ class Service(ExitStack[Any]):
             self._server = Server(listener, self.status, self.settings.token, hub.folder if hub else hub_folder)
             self.callback(self._server.close)
         if hub:
-            self.enter_context(self._server.showing(hub))
+            self.enter_context(self._server.showing(hub, self.verdict_folder))
         if not was_listening:
             self.status.url = self._server.url
             log.info("listening on %s", self.status.url)

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
 from detector import __version__
-from detector.console.api import allowlist, hosts, incidents, labels, models, overview, review
+from detector.console.api import activity, allowlist, hosts, incidents, labels, models, overview, receivers, review
 from detector.console.backend import Backend
 from detector.incidents.store import UnknownIncidentError
 from detector.learning.labels import UnknownSessionError
@@ -28,7 +28,7 @@ def create_app(backend: Backend) -> FastAPI:
         dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(_require_storable_json)],
         responses={"4XX": _PROBLEM},
     )
-    for page in (overview, review, labels, incidents, allowlist, hosts, models):
+    for page in (overview, review, labels, incidents, allowlist, receivers, hosts, activity, models):
         app.include_router(page.router(backend), prefix="/api")
 
     @app.exception_handler(DetectorError)

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from detector.console.asgi import Application
 from detector.console.pulse import BEAT_SECONDS, Pulse
@@ -25,8 +26,10 @@ _FIRST_SPARE_SECOND = 3
 class Backend:
     """It reads through connections of its own, so that no page holds a lock that scoring waits for."""
 
-    def __init__(self, hub: Hub, status: Status, create_api: Callable[["Backend"], Application]) -> None:
-        self._create_api = create_api
+    def __init__(
+        self, hub: Hub, status: Status, create_api: Callable[["Backend"], Application], verdict_folder: Path | None
+    ) -> None:
+        self._create_api, self.verdict_folder = create_api, verdict_folder
         self.hub, self.status, self.pulse = hub, status, Pulse()
         self._databases = [labels.open_database(hub.folder)]
         self.queries, self.reports = Queries(self._databases[0]), Reports(self._databases[0])

@@ -33,8 +33,8 @@ class Server:
         self._thread.start()
 
     @contextmanager
-    def showing(self, hub: Hub) -> Iterator[None]:
-        with closing(Backend(hub, self._status, _create_api)) as self._backend:
+    def showing(self, hub: Hub, verdict_folder: Path | None = None) -> Iterator[None]:
+        with closing(Backend(hub, self._status, _create_api, verdict_folder)) as self._backend:
             try:
                 yield
             finally:

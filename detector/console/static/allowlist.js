@@ -76,8 +76,7 @@ function covered({ fault, total, incidents, existing }, { sensor }) {
   ];
 }
 
-export async function allowlistCard(behaviours) {
-  const { entries, fault } = await read("/allowlist");
+export async function allowlistCard({ entries, fault }, behaviours) {
   const place = (name) => (entry) => (entry[name] ? linked(entry[name].replace(/^([\d.]+)\/32$|\/128$/, "$1"), entry.sensor) : "any");
   const remove = (id) => () => write(`/allowlist/${id}`, undefined, "DELETE").then(() => "Removed from the allowlist");
   const columns = [

@@ -14,7 +14,7 @@ const PAGE = 25;
 export async function view(overview) {
   if (overview.open_incidents === null) return withoutSensor("Hosts", overview);
   const { address, sensor, search, offset } = query;
-  if (address) return hostPage(address, sensor, overview);
+  if (address) return hostPage(address, sensor);
   const { hosts, total, sensors, fault } = await read(withQuery("/hosts", { address: search, sensor, offset, limit: PAGE })).catch((error) => {
     if (!search || error.status !== 422) throw error;
     return { hosts: [], sensors: [], fault: error.message }; // the search box stays, with its half-typed network

@@ -2,6 +2,7 @@
 
 import { allowlistCard } from "./allowlist.js";
 import { read, withQuery } from "./api.js";
+import { deliveryCard } from "./delivery.js";
 import { h } from "./dom.js";
 import { query } from "./frame.js";
 import { incidentPage } from "./incident.js";
@@ -20,8 +21,9 @@ export async function view(overview) {
     if (!choices.status || error.status !== 422) throw error;
     return { incidents: [], choices, fault: error.message };
   });
-  const { incidents, total, fault } = await listing;
-  ({ choices } = await listing);
+  const [listed, delivery, allowlist] = await Promise.all([listing, deliveryCard(), read("/allowlist")]);
+  const { incidents, total, fault } = listed;
+  ({ choices } = listed);
   return [
     h(
       ".row",
@@ -34,11 +36,12 @@ export async function view(overview) {
       filterMenu("order", "Most severe first", [["latest", "Latest first"]]),
     ),
     fault && h("p.banner.sentence", fault),
+    delivery,
     h(
       "section.list.card.flush",
       incidents.length ? incidentTable(incidents, filters) : nothingListed("No incidents", "One opens when a host scans, floods, guesses passwords, beacons or the like."),
     ),
     pager(PAGE, incidents.length, { total }),
-    await allowlistCard(choices.behaviour),
+    await allowlistCard(allowlist, choices.behaviour),
   ];
 }
