@@ -23,7 +23,7 @@ def broker_aside():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {OTHERS})
     try:
-        with Broker("num.partitions=6") as broker:
+        with Broker("num.partitions=6", launcher=()) as broker:
             yield broker.address
     finally:
         os.sched_setaffinity(0, cores)

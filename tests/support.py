@@ -1,9 +1,11 @@
 """Real parts for tests and benchmarks: the public data, a Kafka broker, and our own command."""
 
 import json
+import logging
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -13,12 +15,18 @@ import urllib.request
 from contextlib import closing
 from pathlib import Path
 
+import orjson
+from click.testing import CliRunner
+
+from detector.cli import main
 from producers.kafka.admin import end_offsets, ensure_topics
 from producers.kafka.client import connect
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("TEST_DATA", ROOT.parent / "shared" / "data"))
 DEV_KAFKA = ROOT / "deploy" / "dev-kafka"
+BRIEFLY = ("env", "KAFKA_OPTS=-XX:TieredStopAtLevel=1 -XX:-BytecodeVerificationRemote")
+"""Launches a broker that starts with half the work, and never reaches its full speed."""
 VERDICTS = ("benign", "malicious", "ambiguous")
 
 
@@ -45,7 +53,7 @@ def free_ports(count):
 class Broker:
     """A broker of our own, which a test may kill and start again."""
 
-    def __init__(self, *properties, launcher=()):
+    def __init__(self, *properties, launcher=BRIEFLY):
         self.folder, self.port = tempfile.mkdtemp(prefix="kafka-"), free_ports(4)
         self.address = f"127.0.0.1:{self.port}"
         self._properties, self._launcher = properties, launcher
@@ -83,6 +91,24 @@ def detector(*arguments, fails=False, **options):
     assert bool(done.returncode) == fails, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def invoke(*arguments, fails=False, input=None):
+    """Run our command in this process, which saves seconds where a process of its own would prove nothing more."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    log_handlers = logging.root.handlers[:]
+    try:
+        done = CliRunner().invoke(main, list(map(str, arguments)), input, catch_exceptions=False)
+    finally:
+        logging.root.handlers[:] = log_handlers
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    assert bool(done.exit_code) == fails, done.stderr
+    return done
+
+
+def invoke_json(*arguments):
+    return json.loads(invoke(*arguments, "--json").stdout)
 
 
 def detector_json(*arguments, **options):
@@ -145,7 +171,7 @@ class Process:
 
 
 def read_lines(folder, streams=VERDICTS):
-    return [json.loads(line) for name in streams for line in (folder / f"{name}.jsonl").read_bytes().splitlines()]
+    return [orjson.loads(line) for name in streams for line in (folder / f"{name}.jsonl").read_bytes().splitlines()]
 
 
 def topic_messages(kafka, streams):
@@ -161,7 +187,7 @@ def topic_messages(kafka, streams):
 
 
 def read_topics(kafka, streams=VERDICTS):
-    return [json.loads(line) for message in topic_messages(kafka, streams) for line in message.splitlines()]
+    return [orjson.loads(line) for message in topic_messages(kafka, streams) for line in message.splitlines()]
 
 
 def send(kafka, stream, values, keys=None):
