@@ -57,6 +57,8 @@ class WorkerReport(Message, frozen=True, kw_only=True, tag="report"):
     """For each field, how many deviations its recent mean lies from the mean in training."""
     sensor_times: dict[str, EpochSeconds] = {}
     """How far it has got with each sensor that it heard since its last report, in the flows' own time."""
+    margins: list[Count] = []
+    """How near one half the scores were. Unlike the totals, these counts are since the last report."""
     lag: Count | None = None
     latency: Amount | None = None
 
@@ -133,6 +135,8 @@ class ServingModel(Message, frozen=True, kw_only=True, tag="model"):
     notes: dict[str, Any]
     base: list[str]
     resolver: list[str]
+    decision: list[str] = []
+    exemptions: list[str] = []
 
 
 _TO_HUB, _SAMPLE = msgspec.json.Decoder(ToHub), msgspec.json.Decoder(_Sample)

@@ -80,7 +80,7 @@ def serve(service: Service, transport: Transport, model: Model | None, observe: 
         source, sink, saved = transport.open_ends(serving())
         lockstep = Lockstep(sink, hub) if hub and in_lockstep else None
         sink = lockstep or (HubLink(sink, hub) if hub and linked else sink)
-        worker = Worker(serving(), sink, settings.learning, settings.slim, saved, time.time())
+        worker = Worker(serving(), sink, settings.learning, settings.slim, saved, time.time(), serving)
         loop = Loop(source, sink, worker, serving, status, settings.stop_after, lockstep, observe)
         service.repeat("watchdog", loop.notice_stall, 1)
         loop.run()

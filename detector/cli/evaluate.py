@@ -67,5 +67,8 @@ def _refuse_learning_options() -> None:
     """Only those that were typed, since a file or variable may set them for `run`."""
     source = click.get_current_context().get_parameter_source
     for field in fields(LearningPolicy):
-        if field.name != "seed" and source(field.name) == click.core.ParameterSource.COMMANDLINE:
+        if (
+            field.name not in ("seed", "ambiguous_share")
+            and source(field.name) == click.core.ParameterSource.COMMANDLINE
+        ):
             raise click.UsageError(f"--{field.name.replace('_', '-')} needs --stream; without it the model is frozen")

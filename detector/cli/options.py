@@ -27,6 +27,12 @@ def files(required: bool) -> Decorator:
 json_output = option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 seed = option("--seed", type=click.IntRange(0, 2**31), default=0, help="The same seed gives the same result.")
 
+ambiguous_share = option(
+    "--ambiguous-share",
+    type=click.FloatRange(0, 1, min_open=True),
+    help="The most of the traffic that may be ambiguous.  [default: 0.1 for train; afterwards, the model's]",
+)
+
 site = options(
     option(
         "--sensor", metavar="NAME", help="Tells this sensor's hosts from another's.  [default: this machine's name]"
@@ -97,6 +103,7 @@ learning = options(
         help="Retrain this often in a replay.",
     ),
     seed,
+    ambiguous_share,
 )
 
 

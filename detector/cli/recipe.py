@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from detector.cli.framework import option, options
+from detector.cli.options import ambiguous_share
 
 if TYPE_CHECKING:
     from detector.training.presets import Recipe
@@ -48,8 +49,9 @@ recipe_options = options(
     option(
         "--threshold",
         type=click.FloatRange(0, 0.5, min_open=True, max_open=True),
-        help="Scores from this to 1 minus this are ambiguous.  [default: chosen on held-out sessions; 0.2 for song]",
+        help="Fix the band: scores from this to 1 minus this are ambiguous.  [default: it moves; 0.2 for song]",
     ),
+    ambiguous_share,
 )
 
 
@@ -58,6 +60,8 @@ def chosen_recipe(given: dict[str, Any]) -> "Recipe":
     from detector.training import members, presets
 
     preset = presets.PRESETS[given["preset"]]
+    if given["ambiguous_share"] and (given["threshold"] or preset.threshold):
+        raise click.UsageError("--ambiguous-share moves the band, which --threshold and --preset song fix; choose one")
     fits = members.MEMBERS | dict(preset.members)
     return replace(
         preset,
@@ -65,4 +69,5 @@ def chosen_recipe(given: dict[str, Any]) -> "Recipe":
         fusion=fusion.FUSIONS[given["fusion"].replace("-", "_")] if given["fusion"] else preset.fusion,
         groups=given["groups"] or preset.groups,
         threshold=given["threshold"] or preset.threshold,
+        ambiguous_share=given["ambiguous_share"],
     )

@@ -77,7 +77,12 @@ def train(folder: Path, baseline: bool, seed: int, as_json: bool, **given: Any) 
     save_model(model, folder)
     if as_json:
         print_json(
-            {"model": model.name, "schema": model.base.schema_name, "threshold": model.base.threshold, **model.notes}
+            {
+                "model": model.name,
+                "schema": model.base.schema_name,
+                "threshold": model.decision.threshold,
+                **model.notes,
+            }
         )
     elif baseline:
         click.echo(f"Saved model {model.name} in {folder}.\n{describe_baseline(model.notes)}")
@@ -96,7 +101,7 @@ def _batches(given: dict[str, Any]) -> Iterator["Batch"]:
 
 
 def summary(model: "Model", folder: Path) -> str:
-    notes, held_out, threshold = model.notes, model.notes["held_out"], model.base.threshold
+    notes, held_out, threshold = model.notes, model.notes["held_out"], model.decision.threshold
     resolver = "with the resolver" if model.resolver else "no resolver helped"
     return f"""\
 Saved model {model.name} in {folder}, from {notes["benign"]:,} benign and {notes["attacks"]:,} attack sessions.
@@ -104,5 +109,5 @@ On held-out sessions:
   accuracy         {held_out["accuracy"]:.2%}  ({resolver}; the ensemble alone {held_out["ensemble_accuracy"]:.2%})
   recall           {held_out["recall"]:.2%}
   false positives  {held_out["false_positive_rate"]:.2%}
-  ambiguous        {held_out["ensemble_ambiguous_share"]:.2%} of sessions (scores {threshold:g} to {1 - threshold:g}), \
-holding {held_out["errors_in_ambiguous"]:.0%} of the ensemble's errors"""
+  ambiguous        {held_out["ambiguous_share"]:.2%} of sessions (scores {threshold:g} to {1 - threshold:g}), \
+holding {held_out["ambiguous_error_share"]:.0%} of the errors"""

@@ -82,7 +82,7 @@ class Hub:
 
     def _receive_reports(self, messages: list[ToHub], at: float) -> None:
         for report in (each for each in messages if isinstance(each, WorkerReport)):
-            self._learner.reports.add(report, at)
+            self._learner.receive_report(report, at)
         if self._baseline:
             self._baseline.receive([each for each in messages if isinstance(each, BaselineSample)])
         if self.incidents:

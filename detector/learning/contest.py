@@ -1,26 +1,29 @@
-"""One retrain: fit a challenger on the window, and decide from held-out labels what should serve."""
+"""Fitting a challenger on labelled sessions, and deciding from held-out labels what should serve."""
 
-from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from detector.learning.challenger import fit_challenger
-from detector.learning.gate import Rates, better_than_chance, clearly_better, deserves_to_serve
-from detector.learning.labels import LabelStore, open_database
+from detector.learning.calibration import fit_sharpness
+from detector.learning.challenger import ForestData, fit_challenger
+from detector.learning.gate import better_than_chance, clearly_better, deserves_to_serve
 from detector.learning.outcomes import KEPT, PROMOTED, WITHDRAWN, Contest, Result
-from detector.models.resolver import ALL, AMBIGUOUS, Opinions, cautious
-from producers.arrays import Flags, Floats, Ints
-from producers.core.places import LINE
-from producers.records.parse import batch_of
+from detector.learning.trial import ENOUGH_OF_A_CLASS, Trial
+from detector.models.decision import Decision
+from detector.models.model import Lessons, Model
+from detector.models.resolver import Opinions, Resolver
+from producers.arrays import Floats, Ints
+from producers.core.schemas.flow import FLOW
 
-ANCHORS_PER_TREE = 50
+ANCHORS_PER_TREE = 30
 """Few enough that a handful of labels outvotes them where the two disagree."""
+ANCHOR_WEIGHT = 0.1
 HALF_LIVES_IN_A_WINDOW = 4
-CAUTIONS = (1.0, 1.5, 2.5, 4.0, 9.0)
+IPW = 1.0
+CAL = 0.5
 
-_STAND_IN = 1e-6
+_STAND_IN = 1e-9
 _NOTICEABLY_NEARER = 0.005
 
 
@@ -31,94 +34,78 @@ class Examples:
     opinions: Opinions
     labels: Ints
     probabilities: Floats
-    """Of having been asked for."""
+    """The chance that each session had of being chosen for a label."""
     sequences: Ints
 
 
-def run_contest(contest: Contest) -> Result:
-    base = contest.serving.base
-    with closing(open_database(contest.folder)) as database:
-        window = LabelStore(database, base.schema).window(contest.window)
-    batch = batch_of(base.schema, window.sessions)
-    if not len(batch):
-        return Result(KEPT, None, {"why": "there are no labels", "labels": 0})
-    valid = batch.places.table[:, LINE] - 1
-    columns = (np.array(column)[valid] for column in (window.labels, window.probabilities, window.sequences))
-    return judge(contest, Examples(base.consider(base.encoder.encode(batch)), *columns))
-
-
-@dataclass(frozen=True)
-class _Trial:
-    """A challenger's held-out scores, and the labels that any scores are measured by."""
-
-    ensemble: Floats
-    unsure: Flags
-    held_out: Floats
-    labels: Ints
-    weights: Floats
-
-    def rates(self, scores: Floats) -> Rates:
-        return Rates.of(scores, self.labels, self.weights)
-
-    def distance(self, scores: Floats) -> float:
-        return float(self.weights @ np.abs(scores - self.labels))
-
-    def scores(self, scope: str, caution: float) -> Floats:
-        """The final scores, were the challenger to serve on these terms."""
-        return np.where(self.unsure | (scope == ALL), cautious(self.held_out, caution), self.ensemble)
-
-    def best_terms(self, widens: bool) -> tuple[str, float]:
-        """The least caution with which it beats the ensemble, and the better scope at that caution."""
-        for caution in CAUTIONS:
-            narrow, wide = (self.rates(self.scores(scope, caution)) for scope in (AMBIGUOUS, ALL))
-            scope, rates = (ALL, wide) if widens and wide.beats(narrow) else (AMBIGUOUS, narrow)
-            if rates.beats(self.rates(self.ensemble)):
-                return scope, caution
-        return AMBIGUOUS, 1.0
-
-
 def judge(contest: Contest, examples: Examples) -> Result:
-    serving, anchors, count = contest.serving, contest.serving.base.anchors, len(examples.labels)
+    """Exemptions play no part here, and the result has none."""
+    serving, count = contest.serving, len(examples.labels)
+    if not count:
+        return Result(KEPT, None, {"why": "there are no labels to learn a pattern from", "labels": 0})
+    challenger, trial, opinions = _try_challenger(contest, examples)
+    labels, weights, ensemble = trial.labels, trial.weights, opinions.score
+    scope, caution = trial.best_terms()
+    scores, defended = trial.scores(scope, caution), ensemble
+    current = replace(serving, decision=Decision(serving.base.threshold)).decide(opinions).final
+    unseen = np.append(examples.sequences > contest.serving_saw, np.zeros(len(labels) - count, bool))
+    if serving.resolver:  # it was fitted on the older labels, so there the challenger stands in for it
+        defended = np.where(unseen, current, trial.scores(serving.resolver.scope, serving.resolver.caution))
+
+    evidence: dict[str, Any] = {
+        "labels": count, "attacks": trial.class_sizes[1], "unseen_labels": int(unseen.sum()),
+        "scope": scope, "caution": caution, "challenger": trial.measured(scores),
+        "serving": trial.measured(defended), "ensemble": trial.measured(ensemble),
+    }  # fmt: skip
+    if not any(better_than_chance(each[:count], examples.labels) for each in (scores, ensemble)):
+        return Result(KEPT, None, evidence | {"why": f"{count} labels are too few, or too much at odds, to judge by"})
+    if not trial.keeps_recall(scores):
+        return Result(KEPT, None, evidence | {"why": "it would miss attacks that the labels say nothing about"})
+    ours, theirs, alone = map(trial.rates, (scores, defended, ensemble))
+    nearer = trial.distance(defended) - trial.distance(scores) > _NOTICEABLY_NEARER * weights[unseen].sum()
+    if deserves_to_serve(ours, theirs, alone, nearer):
+        gain = _change(evidence["serving"], evidence["challenger"])
+        if gain == _change(evidence["serving"], evidence["serving"]):
+            gain = "as few errors, with surer scores,"
+        lessons = Lessons(
+            replace(challenger, scope=scope, caution=caution), _decision(contest.trained, examples, scores)
+        )
+        return Result(PROMOTED, lessons, evidence | {"why": f"{gain} on {count} held-out labels, for {scope} sessions"})
+    if serving.resolver and clearly_better(ensemble[unseen], current[unseen], labels[unseen], weights[unseen]):
+        why = f"the ensemble alone did better than the resolver on the {unseen.sum()} labels since its fit"
+        return Result(WITHDRAWN, Lessons(None, contest.trained.decision), evidence | {"why": why})
+    rival = evidence["serving" if ours.beats(alone) else "ensemble"]
+    return Result(KEPT, None, evidence | {"why": f"no clear gain: {_change(rival, evidence['challenger'])}"})
+
+
+def _try_challenger(contest: Contest, examples: Examples) -> tuple[Resolver, Trial, Opinions]:
+    """Fit on the labels and the base's anchors. The opinions that it returns are of both."""
+    base, count = contest.serving.base, len(examples.labels)
+    anchors, each_anchor = base.anchors, np.ones(len(base.anchors.labels))
     opinions, labels = Opinions.concat(examples.opinions, anchors.opinions), np.append(examples.labels, anchors.labels)
     recency = 0.5 ** (np.arange(count)[::-1] * HALF_LIVES_IN_A_WINDOW / contest.window)
-    chances = np.append(recency, np.full(len(anchors.labels), ANCHORS_PER_TREE / len(anchors.labels)))
-    challenger, held_out = fit_challenger(opinions, labels, chances, contest.scaler, serving.base.stacked, contest.seed)
-
+    chances = np.append(recency, each_anchor * ANCHORS_PER_TREE / len(each_anchor))
+    data = ForestData(opinions, labels, chances, np.append(np.ones(count), each_anchor * ANCHOR_WEIGHT))
+    challenger, held_out = fit_challenger(data, contest.scaler, base.stacked, contest.seed)
     # A class that has no labels yet is judged on its anchors, which are too light to count in the accuracy.
-    weights = np.append(recency / examples.probabilities, _STAND_IN * ~np.isin(anchors.labels, examples.labels))
-    current = serving.decide(opinions)
-    trial = _Trial(opinions.score, current.unsure, held_out, labels, weights)
-    scope, caution = trial.best_terms(serving.base.widens)
-    scores, defended = trial.scores(scope, caution), opinions.score
-    unseen = np.append(examples.sequences > contest.serving_saw, np.zeros(len(anchors.labels), bool))
-    if serving.resolver:  # it was fitted on the older labels, so there the challenger stands in for it
-        defended = np.where(unseen, current.final, trial.scores(serving.resolver.scope, serving.resolver.caution))
-
-    ours, theirs, ensemble = map(trial.rates, (scores, defended, opinions.score))
-    evidence: dict[str, Any] = {
-        "labels": count, "attacks": int(examples.labels.sum()), "unseen_labels": int(unseen.sum()),
-        "sequence": int(examples.sequences[-1]), "scope": scope, "caution": caution,
-        "challenger": asdict(ours), "serving": asdict(theirs), "ensemble": asdict(ensemble),
-    }  # fmt: skip
-    if not any(better_than_chance(each[:count], examples.labels) for each in (scores, opinions.score)):
-        return Result(KEPT, None, evidence | {"why": f"{count} labels are too few, or too much at odds, to judge by"})
-    nearer = trial.distance(defended) - trial.distance(scores) > _NOTICEABLY_NEARER * weights[unseen].sum()
-    if deserves_to_serve(ours, theirs, ensemble, nearer):
-        visible = _compare(ours, theirs) != _compare(theirs, theirs)
-        gain = _compare(ours, theirs) if visible else "as few errors, with surer scores,"
-        why = f"{gain} on {count} held-out labels; it serves {scope} sessions"
-        return Result(PROMOTED, replace(challenger, scope=scope, caution=caution), evidence | {"why": why})
-    if serving.resolver and clearly_better(
-        opinions.score[unseen], current.final[unseen], labels[unseen], weights[unseen]
-    ):
-        why = f"the ensemble alone did better than the resolver on the {unseen.sum()} labels since its fit"
-        return Result(WITHDRAWN, None, evidence | {"why": why})
-    rival = theirs if ours.beats(ensemble) else ensemble
-    return Result(KEPT, None, evidence | {"why": f"no clear gain: {_compare(ours, rival)}"})
+    weights = np.append(recency / examples.probabilities**IPW, _STAND_IN * ~np.isin(anchors.labels, examples.labels))
+    return challenger, Trial(base, opinions.score, held_out, labels, weights, count), opinions
 
 
-def _compare(ours: Rates, theirs: Rates) -> str:
-    return (
-        f"recall {theirs.recall:.2%} to {ours.recall:.2%}, "
-        f"false positives {theirs.false_positive_rate:.2%} to {ours.false_positive_rate:.2%}"
-    )
+def _decision(trained: Model, examples: Examples, held_out: Floats) -> Decision:
+    """What has been labelled is familiar, and the labels calibrate the scores.
+
+    Flows keep their calibration, since a new one would move the scores of hosts that no label is about.
+    """
+    decision, labels = trained.decision, examples.labels
+    if decision.familiar:
+        decision = replace(decision, familiar=decision.familiar.including(examples.opinions.features))
+    fixed = trained.base.schema is FLOW or not trained.base.widens
+    if fixed or np.bincount(labels, minlength=2).min() < ENOUGH_OF_A_CLASS:
+        return decision
+    return replace(decision, sharpness=fit_sharpness(held_out[: len(labels)], labels, examples.probabilities**-CAL))
+
+
+def _change(before: dict[str, float | None], after: dict[str, float | None]) -> str:
+    names = {"recall": "recall", "false_positive_rate": "false positives"}
+    return ", ".join(f"{names[key]} {before[key]:.2%} to {after[key]:.2%}" for key in names if after[key] is not None)

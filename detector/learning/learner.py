@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 
 from detector import metrics
 from detector.database import Database
+from detector.learning.band import Band, ceiling_of
 from detector.learning.generations import Generations
 from detector.learning.labels import PERSON, REPLAY, Label, LabelStore
 from detector.learning.outcomes import FAILED, KEPT, OUTCOMES, Contest, Result
 from detector.learning.policy import LearningPolicy
 from detector.learning.reports import Reports
 from detector.learning.trainer import FitError, Trainer
+from detector.messages import WorkerReport
 from detector.models.model import Model
 
 if TYPE_CHECKING:
@@ -22,9 +24,9 @@ log = logging.getLogger(__name__)
 
 
 def _fit(contest: Contest) -> Result:
-    from detector.learning.contest import run_contest  # only the trainer's process pays for scikit-learn
+    from detector.learning.retrain import retrain  # only the trainer's process pays for scikit-learn
 
-    return run_contest(contest)
+    return retrain(contest)
 
 
 def _error_watch() -> "ErrorWatch":
@@ -43,6 +45,8 @@ class Learner:
         self.labels = LabelStore(database, trained.base.schema)
         self.reports = Reports(database)
         self.generations = Generations(database, trained, now)
+        self._band_key = f"threshold {trained.base.id}"
+        self.band = Band(trained, ceiling_of(trained, policy), database.setting(self._band_key))
         self.drift_alarms: list[int] = []
         """The clock at each of the latest alarms."""
         self._database, self._trainer = database, trainer
@@ -51,7 +55,7 @@ class Learner:
         self._fitted_key = f"fitted {trained.base.id}"
         self._fitted: int = database.setting(self._fitted_key, 0)
         self._fitted_at, self._fitted_clock = now, self.reports.clock
-        self._drifted = False
+        self._drifted, self._was_pinned = False, self.generations.pinned
         self._running: tuple[Future[Result], dict[str, object]] | None = None
         self._person_labelled = self._fitted < self.labels.sequence
         for outcome in OUTCOMES:
@@ -61,7 +65,8 @@ class Learner:
 
     @property
     def serving(self) -> Model:
-        return self.generations.serving if self.policy.enabled else self.generations.trained
+        """The generation that serves, with the band as it stands. It is the same object until either changes."""
+        return self.band.applied_to(self.generations.serving if self.policy.enabled else self.generations.trained)
 
     @property
     def fitting(self) -> bool:
@@ -71,6 +76,11 @@ class Learner:
     def new_labels(self) -> int:
         """Those that no fit has seen yet."""
         return self.labels.sequence - self._fitted
+
+    def receive_report(self, report: WorkerReport, at: float) -> None:
+        self.reports.add(report, at)
+        if report.base == self.generations.trained.base.id and self.band.observe(report.margins):
+            self._database.set(self._band_key, self.band.threshold)
 
     def receive_requests(self, requests: list[bytes]) -> None:
         self.labels.add_requests(requests, due=self.reports.clock + self.policy.label_delay)
@@ -86,6 +96,9 @@ class Learner:
             return
         metrics.LABELS.labels(REPLAY).inc(self.labels.answer_due(self.reports.clock))
         self._watch_errors()
+        if self._was_pinned and not self.generations.pinned:  # the pinned generation may be behind the labels
+            self._fit_again()
+        self._was_pinned = self.generations.pinned
         if not self._running and (trigger := self._trigger(now)):
             self._start(trigger, now)
         if self._running and (self.policy.wait_for_fit or self._running[0].done()):
@@ -116,6 +129,10 @@ class Learner:
             return "timer"
         return "timer" if self.reports.clock - self._fitted_clock >= policy.retrain_sessions else None
 
+    def _fit_again(self) -> None:
+        """Have the timer start a fit, even if no new label comes."""
+        self._fitted, self._person_labelled = max(0, self._fitted - 1), True
+
     def _start(self, trigger: str, now: float) -> None:
         self._fitted, self._fitted_at, self._fitted_clock = self.labels.sequence, now, self.reports.clock
         self._drifted = self._person_labelled = False
@@ -123,7 +140,9 @@ class Learner:
         moments = self.reports.moments(serving.base)
         scaler = moments.snapshot() if moments.count else serving.base.scaler
         folder, seed = self._database.path.parent, (self.policy.seed + self._fitted) % 2**32
-        contest = Contest(folder, self.policy.window, serving, self.generations.serving_saw, scaler, seed)
+        contest = Contest(
+            folder, self.policy.window, self.generations.trained, serving, self.generations.serving_saw, scaler, seed
+        )
         context = {"trigger": trigger, "sessions": self._fitted_clock, "against": serving.generation}
         self._running = self._trainer.submit(_fit, contest), context
 
@@ -134,7 +153,7 @@ class Learner:
             self._database.set(self._fitted_key, self._fitted)
         except FitError as error:
             result = Result(FAILED, None, {"why": str(error)})
-            self._fitted, self._person_labelled = self._fitted - 1, True  # so that the timer tries again
+            self._fit_again()
         number = self.generations.record(replace(result, evidence=result.evidence | context), now)
         metrics.RETRAINS.labels(result.outcome).inc()
         level = {FAILED: logging.WARNING, KEPT: logging.DEBUG}.get(result.outcome, logging.INFO)

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from detector.features.scaling import Scaler
-from detector.models.model import Model
-from detector.models.resolver import Resolver
+from detector.models.model import Lessons, Model
 
 PROMOTED, KEPT, WITHDRAWN, FAILED = OUTCOMES = ("promoted", "kept", "withdrawn", "failed")
 
@@ -16,9 +15,10 @@ class Contest:
     folder: Path
     """Where the labels are. The trainer reads them itself, so that the hub does not stall on it."""
     window: int
+    trained: Model
     serving: Model
     serving_saw: int
-    """The sequence of the last label that the serving resolver was fitted on."""
+    """The sequence of the last label that the serving resolver was fitted on, or 0 if it was fitted on none."""
     scaler: Scaler
     seed: int
 
@@ -26,6 +26,6 @@ class Contest:
 @dataclass(frozen=True)
 class Result:
     outcome: str
-    resolver: Resolver | None
-    """What should serve, if the outcome is `PROMOTED`."""
+    lessons: Lessons | None
+    """What should serve, if the outcome is `PROMOTED` or `WITHDRAWN`."""
     evidence: dict[str, Any]

@@ -25,3 +25,5 @@ class LearningPolicy:
     wait_for_fit: bool = False
     """Pause scoring for each fit, so that a replay learns the same at any speed."""
     seed: int = 0
+    ambiguous_share: float | None = None
+    """The ceiling on ambiguous verdicts, in place of the model's own. It is held even when learning is off."""

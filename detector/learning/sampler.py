@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detector.models.model import AMBIGUOUS, Base, Model, Scores
+from detector.models.decision import Decision
+from detector.models.model import ENSEMBLE, NOVELTY, Base, Model, Scores
+from detector.models.resolver import ALL
 from producers.arrays import Flags, Floats, Hashes, Ints
 from producers.jit import kernel
 
@@ -43,24 +45,32 @@ class Sampler:
         self._look_alikes = np.zeros(_LOOK_ALIKE_SLOTS, np.float32)
         self._tally = np.zeros(4)
 
-    def choose(self, model: Model, scores: Scores, budget: float) -> Requests:
-        """`budget` is the labels earned by each of these sessions."""
+    def choose(self, model: Model, scores: Scores, signatures: Hashes, budget: float) -> Requests:
+        """`signatures` are from `look_alike_signatures`, and `budget` is the labels that each session earns."""
         base, features = model.base, scores.ensemble.features
-        unfamiliar = _unfamiliar(features, base.ceiling, len(base.encoder.numbers), len(base.encoder.categories))
+        unfamiliar = base.familiar.excludes(features) if scores.unfamiliar is None else scores.unfamiliar
         interest = np.maximum(_doubt(model, scores), np.float32(_UNFAMILIAR_INTEREST) * unfamiliar)
-        signatures = look_alike_signatures(base, features)
         lots = self._random.random(len(interest))
-        rows, probabilities, audited = _choose(interest, signatures, lots, budget, self._look_alikes, self._tally)
+        rows, probabilities, audited = _choose(
+            interest,
+            signatures,
+            lots,
+            budget,
+            min(AUDIT_SHARE, ENOUGH_AUDITS / (budget or 1)),
+            self._look_alikes,
+            self._tally,
+        )
         return Requests(rows, probabilities, np.where(audited, 0, 1 + unfamiliar[rows]), signatures[rows])
 
 
 def _doubt(model: Model, scores: Scores) -> Floats:
     """A learned resolver is heard on confident sessions too: that is how one audited mistake leads to its like."""
-    score, verdicts = scores.final.astype(np.float32), scores.verdicts
-    if model.resolver and model.generation and model.base.widens and not scores.resolved.all():
-        score[~scores.resolved] = model.resolver.probability(scores.ensemble.take(~scores.resolved))
-        verdicts = model.decision.verdicts(score)
-    doubt: Floats = np.square(np.square(4 * score * (1 - score))) * (verdicts == AMBIGUOUS)
+    score, unheard = scores.final.astype(np.float32), scores.stages == ENSEMBLE
+    if model.resolver and model.generation and model.base.widens and model.resolver.scope != ALL and unheard.any():
+        opinions = scores.ensemble.take(unheard)
+        score[unheard] = model.base.keeping_alarms(model.resolver.probability(opinions), opinions.score)
+    in_doubt = Decision(model.base.threshold).is_ambiguous(score) & (scores.stages != NOVELTY)
+    doubt: Floats = np.square(np.square(4 * score * (1 - score))) * in_doubt
     return doubt
 
 
@@ -83,30 +93,18 @@ def _signatures(features: Floats, steps: Floats) -> Hashes:
 
 
 @kernel
-def _unfamiliar(features: Floats, ceiling: Floats, numbers: int, categories: int) -> Flags:
-    """A number above any in training, or a word that was not in it."""
-    beyond = np.zeros(features.shape[1], np.bool_)
-    known_words = np.zeros(features.shape[1], np.float32)
-    for feature in range(len(features)):
-        values, highest = features[feature], ceiling[feature]
-        for session in range(len(values)):
-            if feature < numbers:
-                beyond[session] |= values[session] > highest
-            else:
-                known_words[session] += values[session]
-    for session in range(len(beyond)):
-        beyond[session] |= known_words[session] < categories
-    return beyond
-
-
-@kernel
 def _choose(
-    interest: Floats, signatures: Hashes, lots: Floats, budget: float, look_alikes: Floats, tally: Floats
+    interest: Floats,
+    signatures: Hashes,
+    lots: Floats,
+    budget: float,
+    audit_share: float,
+    look_alikes: Floats,
+    tally: Floats,
 ) -> tuple[Ints, Floats, Flags]:
     rows, probabilities = np.empty(len(lots), np.int64), np.empty(len(lots))
     audited, chosen = np.empty(len(lots), np.bool_), 0
     credit, recent_interest, recent_sessions, asked = tally[0], tally[1], tally[2], tally[3]
-    audit_share = min(AUDIT_SHARE, ENOUGH_AUDITS / budget)
     for row in range(len(lots)):
         slot = (signatures[row] >> np.uint64(18)) % np.uint64(_LOOK_ALIKE_SLOTS)
         wanted = interest[row] / (1.0 + look_alikes[slot]) if interest[row] else 0.0

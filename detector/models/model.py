@@ -2,32 +2,46 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import orjson
 
 from detector.features.encoder import Encoder
 from detector.features.scaling import Scaler
-from detector.models.decision import AMBIGUOUS, BENIGN, EVEN_ODDS, MALICIOUS, VERDICTS, Decision, as_written
+from detector.models.decision import (
+    AMBIGUOUS,
+    BENIGN,
+    DEFAULT_AMBIGUOUS_SHARE,
+    EVEN_ODDS,
+    MALICIOUS,
+    NARROWEST,
+    VERDICTS,
+    Decision,
+    as_written,
+    is_attack,
+)
 from detector.models.ensemble import Ensemble
+from detector.models.exemptions import Exemptions
+from detector.models.novelty import Familiar
 from detector.models.resolver import ALL, Anchors, Opinions, Resolver
 from detector.parts import Part, describe, require, require_array
 from producers.arrays import Array, Flags, Floats, Ints
 from producers.core.batch import Batch
 from producers.core.schema import Schema
 from producers.core.schemas import schema_named
+from producers.core.schemas.flow import FLOW
 from producers.core.schemas.table import Table
 from producers.errors import InputError
 from producers.records.parse import batch_of
 
-__all__ = ["AMBIGUOUS", "BENIGN", "MALICIOUS", "STAGES", "VERDICTS", "Base", "Model", "Scores"]
+__all__ = ["AMBIGUOUS", "BENIGN", "MALICIOUS", "STAGES", "VERDICTS", "Base", "Lessons", "Model", "Scores"]
 
-STAGES = ("ensemble", "resolver", "finding", "label")
+STAGES = ("ensemble", "resolver", "novelty", "finding", "label")
 """What can give a session its final score."""
-ENSEMBLE, RESOLVER, FINDING, LABEL = range(4)
+ENSEMBLE, RESOLVER, NOVELTY, FINDING, LABEL = range(5)
 
 
 @dataclass(frozen=True)
@@ -35,6 +49,8 @@ class Scores:
     ensemble: Opinions
     unsure: Flags
     """Where the ensemble alone would say ambiguous."""
+    unfamiliar: Flags | None
+    """Where the session is unlike any that the model has learned from. None if the model does not look."""
     stages: Ints
     """Indices into `STAGES`."""
     final: Floats
@@ -60,7 +76,7 @@ class Base(Part, kind="base"):
     scaler: Scaler
     ensemble: Ensemble
     threshold: float
-    """Scores from here to 1 minus this are ambiguous."""
+    """The widest band: the ensemble is unsure of scores from here to 1 minus this."""
     ceiling: Floats
     """The largest value of each feature in training."""
     anchors: Anchors
@@ -105,9 +121,30 @@ class Base(Part, kind="base"):
             trained_on = f"the model was trained on {'a table of other columns' if self.table else self.schema_name}"
             raise InputError(f"{source} holds {schema.name} sessions, but {trained_on}; {schema.training_advice}")
 
+    @cached_property
+    def familiar(self) -> Familiar:
+        return Familiar(self.ceiling[: len(self.encoder.numbers)], len(self.encoder.categories))
+
+    def keeping_alarms(self, scores: Floats, ensemble: Floats) -> Floats:
+        """Undo any lowering of a flow that the ensemble takes for an attack. Only `Exemptions` may lower those."""
+        return np.maximum(scores, ensemble * is_attack(ensemble)) if self.schema is FLOW else scores
+
     def consider(self, features: Floats) -> Opinions:
         votes = self.ensemble.votes(self.scaler.scale(features))
         return Opinions(features, votes, self.ensemble.fusion.fuse(votes))
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons(Part, kind="lessons"):
+    """The parts of a model that labels change."""
+
+    resolver: Resolver | None
+    decision: Decision
+    exemptions: Exemptions | None = None
+
+    def __post_init__(self) -> None:
+        kinds = (self.resolver, Resolver | None), (self.decision, Decision), (self.exemptions, Exemptions | None)
+        require(all(isinstance(*pair) for pair in kinds), "a part is of the wrong kind")
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,11 +161,16 @@ class Model(Part, kind="model"):
     generation: int = 0
     notes: dict[str, Any] = field(default_factory=dict)
     """How the base was trained and how well it did, for people."""
+    decision: Decision = field(default=cast(Decision, None))
+    """By default the base's band, under the default ceiling unless its resolvers never widen, as in Song's method."""
+    exemptions: Exemptions | None = None
 
     def __post_init__(self) -> None:
-        require(
-            isinstance(self.base, Base) and isinstance(self.resolver, Resolver | None), "a part is of the wrong kind"
-        )
+        require(isinstance(self.base, Base), "a part is of the wrong kind")
+        if self.decision is None:
+            share = DEFAULT_AMBIGUOUS_SHARE if self.base.widens else None
+            object.__setattr__(self, "decision", Decision(self.base.threshold, share))
+        require(not self.lessons.exemptions or self.base.schema is FLOW, "only flows have exemptions")
         require(
             type(self.generation) is int and self.generation >= 0 and isinstance(self.notes, dict),
             "bad generation or notes",
@@ -139,8 +181,12 @@ class Model(Part, kind="model"):
         return f"{self.base.id}.{self.generation}"
 
     @property
-    def decision(self) -> Decision:
-        return Decision(self.base.threshold)
+    def lessons(self) -> Lessons:
+        return Lessons(self.resolver, self.decision, self.exemptions)
+
+    def having_learned(self, lessons: Lessons, generation: int) -> "Model":
+        resolver, decision, exemptions = lessons.resolver, lessons.decision, lessons.exemptions
+        return replace(self, resolver=resolver, decision=decision, exemptions=exemptions, generation=generation)
 
     def score(self, batch: Batch) -> Scores:
         self.base.check_schema(batch.schema)
@@ -154,20 +200,37 @@ class Model(Part, kind="model"):
         return self.score(batch)
 
     def decide(self, opinions: Opinions, batch: Batch | None = None) -> Scores:
-        """Give the final scores and verdicts. With the sessions' `batch`, their findings count too."""
-        decision, unsure = self.decision, Decision(self.base.threshold).is_ambiguous(opinions.score)
-        final, stages = opinions.score, np.full(len(unsure), ENSEMBLE, np.int8)
+        """Give the final scores and verdicts. With the sessions' `batch`, findings and exemptions count too."""
+        decision, widest = self.decision, Decision(self.base.threshold)
+        unsure = widest.is_ambiguous(opinions.score)
+        final, stages = self._resolve(opinions, unsure)
+        final = decision.calibrated(np.where(np.isnan(final), EVEN_ODDS, final))  # a member may have overflowed
+        unfamiliar = decision.familiar.excludes(opinions.features) if decision.familiar else None
+        if unfamiliar is not None:
+            raised = np.flatnonzero(unfamiliar & (final < NARROWEST))
+            final[raised], stages[raised] = NARROWEST, NOVELTY
+        if batch is not None and batch.schema is FLOW:
+            floored = decision.raised_to(final, batch.number("finding_score"))
+            stages[floored > final] = FINDING
+            final = floored
+            if self.exemptions:
+                exempt = self.exemptions.cover(batch, widest.verdicts(final))
+                final[exempt], stages[exempt] = 0, LABEL
+        verdicts = decision.verdicts(final)
+        return Scores(opinions, unsure, unfamiliar, stages, as_written(final), verdicts, decision.threshold)
+
+    def _resolve(self, opinions: Opinions, unsure: Flags) -> tuple[Floats, Ints]:
+        """The scores after the resolver, and the stage that gave each."""
+        final, stages = opinions.score.copy(), np.full(len(unsure), ENSEMBLE, np.int8)
         if self.resolver and self.resolver.scope == ALL:
             final, stages[:] = self.resolver.probability(opinions), RESOLVER
         elif self.resolver and unsure.any():
-            final, stages[unsure] = final.copy(), RESOLVER
-            final[unsure] = self.resolver.probability(opinions.take(unsure))
-        final = np.where(np.isnan(final), EVEN_ODDS, final)  # an overflow inside a member is no verdict either way
-        if batch is not None and "finding_score" in batch.schema.number_slot:
-            raised = decision.raised_to(final, batch.number("finding_score"))
-            stages[raised > final] = FINDING
-            final = raised
-        return Scores(opinions, unsure, stages, as_written(final), decision.verdicts(final), decision.threshold)
+            final[unsure], stages[unsure] = self.resolver.probability(opinions.take(unsure)), RESOLVER
+        if self.resolver and self.generation:
+            kept = self.base.keeping_alarms(final, opinions.score)
+            stages[kept > final] = ENSEMBLE
+            final = kept
+        return final, stages
 
     def try_out(self) -> None:
         """Run every part once, which compiles its kernels and raises `ValueError` if the parts do not fit."""

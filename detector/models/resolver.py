@@ -38,6 +38,19 @@ def cautious(probability: Floats, caution: float) -> Floats:
     return probability if caution == 1 else probability / (probability + np.float32(caution) * (1 - probability))
 
 
+def correction_targets(labels: Ints, ensemble: Floats, trust: float) -> Floats:
+    """What a member must answer, from 0 to 1, for `corrected` to give these labels."""
+    targets: Floats = (labels + trust * (1 - ensemble.astype(np.float64))) / (1 + trust)
+    return targets
+
+
+def corrected(answers: Floats, ensemble: Floats, trust: float) -> Floats:
+    if not trust:
+        return answers
+    scores: Floats = (answers * np.float32(1 + trust) - np.float32(trust) * (1 - ensemble)).clip(0, 1)
+    return scores
+
+
 def resolver_inputs(opinions: Opinions, scaler: Scaler, stacked: bool) -> Floats:
     scaled = scaler.scale(opinions.features)
     return np.vstack([scaled, opinions.votes, opinions.score]) if stacked else scaled
@@ -56,14 +69,18 @@ class Resolver(Part, kind="resolver"):
     """`AMBIGUOUS` sessions only, or `ALL` once the labels have shown that it is better on those too."""
     caution: float = 1.0
     """Divides the odds of attack. Where most labels are attacks, a forest leans to false alarms without it."""
+    trust: float = 0.0
+    """This share of the ensemble's score is kept, and the member adds a correction. See `correction_targets`."""
 
     def __post_init__(self) -> None:
         require(isinstance(self.scaler, Scaler) and isinstance(self.member, Member), "not a scaler and a member")
         require(self.scope in (AMBIGUOUS, ALL), "an unknown scope")
         require(1 <= self.caution <= 100, "the caution is out of range")
+        require(0 <= self.trust <= 1, "the trust is out of range")
 
     def probability(self, opinions: Opinions) -> Floats:
-        return cautious(self.member.probability(resolver_inputs(opinions, self.scaler, self.stacked)), self.caution)
+        answers = self.member.probability(resolver_inputs(opinions, self.scaler, self.stacked))
+        return cautious(corrected(answers, opinions.score, self.trust), self.caution)
 
 
 @dataclass(frozen=True, eq=False)

@@ -70,7 +70,7 @@ class Trees(Part, kind="trees"):
 
     @classmethod
     def from_forest(cls, trees: Sequence[Any]) -> Self:
-        """The average of two-class decision trees."""
+        """The average of two-class decision trees, or of regression trees whose values run from 0 to 1."""
         voting = (_voting_nodes(each.tree_, 1 / len(trees)) for each in trees)
         return cls._from_nodes(trees[0].n_features_in_, voting, 0.0, logistic=False)
 
@@ -126,7 +126,8 @@ class Trees(Part, kind="trees"):
 
 
 def _voting_nodes(tree: Any, weight: float) -> _Nodes:
-    share = tree.value[:, 0, 1] / tree.value[:, 0].sum(axis=1)
+    values = tree.value[:, 0]
+    share = values[:, 0] if values.shape[1] == 1 else values[:, 1] / values.sum(axis=1)
     return _Nodes(tree.children_left, tree.children_right, tree.feature, tree.threshold, share * weight)
 
 

@@ -7,11 +7,15 @@ Chunks that no pointer needs any more are deleted with tombstones.
 import hashlib
 import logging
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from detector.messages import ServingModel, decode_serving_model, encode
+from detector.models.decision import Decision
+from detector.models.exemptions import Exemptions
 from detector.models.model import Base, Model
 from detector.models.resolver import Resolver
 from detector.models.storage import MAX_MODEL_BYTES, ModelError, check_size, from_bytes, to_bytes
+from detector.parts import Part
 from producers.errors import InputError
 from producers.kafka.client import Consumer, Producer
 
@@ -19,6 +23,7 @@ log = logging.getLogger(__name__)
 
 POINTER = b"serving"
 CHUNK_BYTES = 512 * 1024
+_PARTS: dict[str, type[Part]] = {"base": Base, "resolver": Resolver, "decision": Decision, "exemptions": Exemptions}
 
 
 def _key(chunk: bytes) -> str:
@@ -35,19 +40,13 @@ class ModelPublisher:
     def publish(self, model: Model) -> None:
         """Blocks until it is acknowledged."""
         chunks: dict[str, bytes] = {}
-        keys: dict[str, list[str]] = {}
-        for name, part in (("base", model.base), ("resolver", model.resolver)):
-            data = to_bytes(part) if part else b""
+        keys: dict[str, Any] = {}
+        for name in _PARTS:
+            data = to_bytes(part) if (part := getattr(model, name)) else b""
             pieces = [data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES)]
             keys[name] = list(map(_key, pieces))
             chunks.update(zip(keys[name], pieces, strict=True))
-        pointer = ServingModel(
-            model=model.name,
-            generation=model.generation,
-            notes=model.notes,
-            base=keys["base"],
-            resolver=keys["resolver"],
-        )
+        pointer = ServingModel(model=model.name, generation=model.generation, notes=model.notes, **keys)
         new, outdated = list(chunks.keys() - self._sent_by_us), list(self._in_topic - chunks.keys())
         self._producer.send(self._topic, [chunks[key] for key in new], [key.encode() for key in new])
         self._producer.flush()  # a chunk that had to be sent again must still precede its pointer
@@ -66,7 +65,7 @@ class ModelFollower:
         self.chunks: dict[str, bytes] = {}
         self.model: Model | None = None
         self._offset = 0
-        self._base: tuple[Sequence[str], Base] | None = None
+        self._parts: dict[str, tuple[list[str], Any]] = dict.fromkeys(_PARTS, ([], None))
 
     def catch_up(self, end: int, stopped: Callable[[], bool]) -> None:
         while self._offset < end and not stopped():
@@ -99,12 +98,14 @@ class ModelFollower:
         what = "the model in the topic"
         pointer = decode_serving_model(described)
         try:
-            if not {*pointer.base, *pointer.resolver} <= self.chunks.keys():
+            keys_of = {name: getattr(pointer, name) for name in _PARTS}
+            if not all(key in self.chunks for keys in keys_of.values() for key in keys):
                 return  # compaction has taken its chunks, so a later pointer follows
-            if not self._base or self._base[0] != pointer.base:
-                self._base = pointer.base, from_bytes(self._joined(pointer.base, what), Base, what)
-            resolver = from_bytes(self._joined(pointer.resolver, what), Resolver, what) if pointer.resolver else None
-            model = Model(self._base[1], resolver, pointer.generation, pointer.notes)
+            for name, keys in keys_of.items():
+                if self._parts[name][0] != keys:
+                    self._parts[name] = keys, from_bytes(self._joined(keys, what), _PARTS[name], what) if keys else None
+            parts = {name: part for name, (_, part) in self._parts.items()}
+            model = Model(generation=pointer.generation, notes=pointer.notes, **parts)
             model.try_out()
         except (ValueError, TypeError, KeyError) as error:
             raise ModelError(f"{what} is damaged: {error!r}") from None

@@ -14,7 +14,8 @@ from producers.text.digits import LONGEST_NUMBER, put_decimal, put_digits, put_i
 from producers.text.simd import PADDING
 from producers.text.write import Phrases, phrases, put, put_byte, put_phrase, put_session
 
-_ENSEMBLE_SCORE, _STAGE, _TIME, _SESSION, _END, _ORIGINS = 3, 4, 8, 9, 10, 11
+_ENSEMBLE_SCORE, _TIME, _SESSION, _END, _STAGE = range(3, 8)
+_ORIGINS = _STAGE + len(STAGES)
 _DASH, _COLON, _POINT, _T, _Z, _QUOTE = b'-:.TZ"'
 _YEAR_10000 = 253_402_300_800
 _NO_DOCUMENTS = np.empty((0, 2), np.int32)
@@ -43,10 +44,10 @@ def _phrases(model: str, threshold: float, origins: tuple[Origin, ...]) -> Phras
     fixed = [
         *(f'","verdict":"{verdict}","score":' for verdict in VERDICTS),
         ',"ensemble_score":',
-        *(f',"stage":"{stage}","threshold":{threshold},"model":"{model}",' for stage in STAGES),
         ',"time":"',
         ',"session":',
         "}\n",
+        *(f',"stage":"{stage}","threshold":{threshold},"model":"{model}",' for stage in STAGES),
     ]
     pieces = [phrase.encode() for phrase in fixed]
     for origin in origins:
@@ -87,7 +88,7 @@ def _write(
         if places[row, STAMP]:
             to = put_integer(out, put_byte(out, to, _DASH), places[row, STAMP])
         to = put_decimal(out, put_phrase(out, to, words, ends, widen(verdicts[row])), final[row])
-        score = np.float64(ensemble[row]) if stages[row] and ensemble[row] >= 0 else final[row]
+        score = np.rint(np.float64(ensemble[row]) * 1e6) / 1e6 if ensemble[row] >= 0 else final[row]
         to = put_decimal(out, put_phrase(out, to, words, ends, _ENSEMBLE_SCORE), score)
         to = put_phrase(out, to, words, ends, _STAGE + widen(stages[row]))
         to = put_integer(out, put_phrase(out, to, words, ends, origin + 1), line)

@@ -1,5 +1,6 @@
 """Scoring a batch and saying what came of it. It knows nothing of Kafka, files or HTTP."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,9 +9,10 @@ import numpy as np
 
 from detector import metrics
 from detector.incidents.reporting import SensorTimes, report_sessions
+from detector.learning.band import MarginCounter
 from detector.learning.budget import Budget
 from detector.learning.policy import LearningPolicy
-from detector.learning.sampler import REASONS, Sampler
+from detector.learning.sampler import REASONS, Requests, Sampler, look_alike_signatures
 from detector.messages import SiteNotice, WorkerReport, encode
 from detector.models.model import VERDICTS, Model, Scores
 from detector.stream import baseline
@@ -18,6 +20,7 @@ from detector.stream.ports import Sink
 from detector.stream.statistics import Statistics
 from detector.stream.verdicts import write_verdicts
 from detector.training.baseline_notes import is_provisional
+from producers.arrays import Hashes
 from producers.core.batch import Batch
 from producers.core.schemas.flow import FLOW
 
@@ -26,14 +29,17 @@ _SCORING, _WRITING, _SUMMARISING, _SAMPLING = map(metrics.STAGE.labels, ("score"
 
 class Worker:
     def __init__(
-        self, model: Model, sink: Sink, policy: LearningPolicy, slim: bool, saved: dict[str, Any] | None, now: float
-    ) -> None:
-        """`saved` is what `report` returned before a restart."""
+        self, model: Model, sink: Sink, policy: LearningPolicy, slim: bool, saved: dict[str, Any] | None, now: float,
+        serving: Callable[[], Model] | None = None,
+    ) -> None:  # fmt: skip
+        """`saved` is what `report` returned before a restart. `serving` gives the hub's latest choice of model."""
         self.statistics = Statistics(model.base, saved)
         self._sink, self._policy, self._slim = sink, policy, slim
         self._sampler = Sampler(policy.seed + self.statistics.moments.count)
         self._budget = Budget(policy, now)
         self._requests = [metrics.LABEL_REQUESTS.labels(reason) for reason in REASONS]
+        self._margins, self._serving = MarginCounter(), serving
+        self._source_health: dict[str, Any] = {}
         self._sensor_times = SensorTimes()
         self._seen_for_baseline = 0
         self.model = model
@@ -60,6 +66,9 @@ class Worker:
             return None
         with _SCORING.time():
             scores = self.model.score(batch)
+            if self._policy.enabled or self._policy.ambiguous_share:
+                signatures = look_alike_signatures(self.model.base, scores.ensemble.features)
+                scores = self._hold_ambiguous_share(batch, scores, signatures)
             routes = [np.flatnonzero(scores.verdicts == verdict) for verdict in range(len(VERDICTS))]
             self.statistics.observe(scores, list(map(len, routes)))
         with _WRITING.time():
@@ -71,16 +80,34 @@ class Worker:
                 self._summarise(batch, scores)
         if self._policy.enabled:
             with _SAMPLING.time():
-                self._request_labels(batch, scores, self._budget.per_session(batch, now, share_of_traffic))
+                budget = self._budget.per_session(batch, now, share_of_traffic)
+                self._request_labels(batch, scores, self._sampler.choose(self.model, scores, signatures, budget))
         metrics.LAST_SESSION.set(now)
         return scores
 
     def report(self, **source: Any) -> dict[str, Any]:
         """Tell the hub our statistics. Returns what to save for a restart."""
-        report = self.statistics.report()
-        progress = {"model": self.model.name, "sensor_times": self._sensor_times.take()}
+        report, self._source_health = self.statistics.report(), source
+        progress = {
+            "model": self.model.name,
+            "sensor_times": self._sensor_times.take(),
+            "margins": self._margins.take(),
+        }
         self._sink.write("reports", encode(msgspec.convert(report | progress | source, WorkerReport)))
         return report
+
+    def _hold_ambiguous_share(self, batch: Batch, scores: Scores, signatures: Hashes) -> Scores:
+        """Count the scores for the hub. One in this process answers at once, so its new band decides this batch."""
+        model = self.model
+        if not (share := model.decision.ambiguous_share):
+            return scores
+        self._margins.add(scores.final, signatures, share, model.base.threshold)
+        if self._serving and self._margins.call_for_narrowing(share, scores.threshold):
+            self.report(**self._source_health)
+            if (latest := self._serving()) is not model and latest.base is model.base:
+                self.serve(latest)
+                return latest.decide(scores.ensemble, batch)
+        return scores
 
     def _summarise(self, batch: Batch, scores: Scores) -> None:
         self._sensor_times.observe(batch)
@@ -92,8 +119,7 @@ class Worker:
                 self._sink.write("reports", encode(sample))
             self._seen_for_baseline += len(batch)
 
-    def _request_labels(self, batch: Batch, scores: Scores, budget: float) -> None:
-        requests = self._sampler.choose(self.model, scores, budget)
+    def _request_labels(self, batch: Batch, scores: Scores, requests: Requests) -> None:
         if not len(requests.rows):
             return
         verdicts = write_verdicts(batch, scores, requests.rows, self.model.name).split(b"}\n")

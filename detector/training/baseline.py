@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from detector.models.decision import Decision
 from detector.models.model import Model
 from detector.training.baseline_notes import FEWEST_SESSIONS, is_a_day
 from detector.training.baseline_screen import (
@@ -58,9 +59,10 @@ def train_baseline(
     kept = ~np.any(list(set_aside.values()), axis=0)
     examples = _examples(sessions, kept, set_aside, np.random.default_rng(seed))
     model = train(examples, replace(recipe, threshold=recipe.threshold or THRESHOLD), seed, advance)
-    # The resolver and the held-out figures were measured against simulated attacks, so neither is kept.
+    # The resolver, calibration and held-out figures were measured against simulated attacks, so none is kept.
+    decision = Decision(model.base.threshold, recipe.ceiling)
     notes = {name: value for name, value in model.notes.items() if name != "held_out"}
-    return Model(model.base, notes=notes | {"baseline": _notes(sessions, kept, set_aside)})
+    return Model(model.base, notes=notes | {"baseline": _notes(sessions, kept, set_aside)}, decision=decision)
 
 
 def _examples(sessions: Batch, kept: Flags, set_aside: dict[str, Flags], random: np.random.Generator) -> Batch:

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
-from detector.learning.challenger import fit_challenger
+from detector.learning.challenger import ForestData, fit_challenger
 from detector.models.decision import Decision, is_attack
 from detector.models.member import Fit
 from detector.models.model import Base
@@ -35,7 +35,7 @@ def first_resolver(
 
 def _cross_fitted(base: Base, fit: Fit | None, opinions: Opinions, labels: Ints, seed: int) -> tuple[Resolver, Floats]:
     if fit is None:
-        return fit_challenger(opinions, labels, None, base.scaler, base.stacked, seed)
+        return fit_challenger(ForestData(opinions, labels), base.scaler, base.stacked, seed)
     inputs, held_out = resolver_inputs(opinions, base.scaler, base.stacked), np.empty(len(labels), np.float32)
     for inside, out in StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(labels, labels):
         held_out[out] = fit(inputs.take(inside, axis=1), labels[inside], seed).probability(inputs.take(out, axis=1))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from detector.features.encoder import Encoder
+from detector.models.decision import DEFAULT_AMBIGUOUS_SHARE
 from detector.models.ensemble import MAX_MEMBERS
 from detector.models.fusion import Average, Bayesian, FitFusion, Fusion, Layered
 from detector.models.member import Fit
@@ -34,15 +35,23 @@ class Recipe:
     select: Callable[[Batch, np.random.Generator], Ints] | None = None
     """The rows to train on, which may repeat. None takes them all."""
     threshold: float | None = None
-    """None chooses it on held-out sessions."""
+    """The widest band, which is fixed unless `ambiguous_share` is given too. None chooses it on held-out sessions."""
     resolver: Fit | None = None
     """Fits the first resolver. None takes the forest that learning fits for the later ones."""
     stacked: bool = True
     widens: bool = True
+    """False keeps to Song's method: only ambiguous sessions are resolved, and no score is calibrated."""
+    ambiguous_share: float | None = None
+    """The ceiling on ambiguous verdicts. None is a tenth, or no ceiling if there is a `threshold`."""
 
     def __post_init__(self) -> None:
         if not 0 < len(self.names) <= MAX_MEMBERS:
             raise InputError(f"an ensemble has from 1 to {MAX_MEMBERS} members, not {len(self.names)}")
+
+    @property
+    def ceiling(self) -> float | None:
+        """The `ambiguous_share` that holds, or None for a fixed band."""
+        return self.ambiguous_share or (None if self.threshold else DEFAULT_AMBIGUOUS_SHARE)
 
     @property
     def names(self) -> tuple[str, ...]:

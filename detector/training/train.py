@@ -1,14 +1,18 @@
 """From labelled sessions to a model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import msgspec
 import numpy as np
 
+from detector.learning.band import margin_counts, threshold_for
+from detector.learning.calibration import fit_sharpness
 from detector.learning.gate import Rates
 from detector.models.decision import Decision, is_attack
 from detector.models.ensemble import Ensemble
 from detector.models.model import Base, Model
+from detector.models.novelty import Familiar
 from detector.models.resolver import Anchors, Opinions
 from detector.training.first_resolver import first_resolver
 from detector.training.folds import FOLDS, TrainingSet
@@ -16,6 +20,7 @@ from detector.training.presets import DEFAULT, Recipe
 from detector.training.threshold import choose_threshold
 from producers.arrays import Floats, Ints
 from producers.core.batch import Batch
+from producers.core.schemas.flow import FLOW
 from producers.core.schemas.table import TableSchema
 
 STEPS = FOLDS + 2
@@ -57,7 +62,21 @@ def train(
     advance()
     benign, attacks = np.bincount(labels).tolist()
     notes = {"preset": recipe.name, "seed": seed, "benign": benign, "attacks": attacks}
-    return Model(base, resolver, notes=notes | {"held_out": _summary(score, final[real], labels, threshold)})
+    decision = _decision(base, recipe, data.features, final[real], labels)
+    held_out = _summary(base, decision, score, final[real], labels)
+    return Model(base, resolver, notes=notes | {"held_out": held_out}, decision=decision)
+
+
+def _decision(base: Base, recipe: Recipe, features: Floats, held_out: Floats, labels: Ints) -> Decision:
+    """Flows are not doubted for their novelty, since a larger transfer than any before is an everyday thing."""
+    decision = Decision(base.threshold, recipe.ceiling)
+    if recipe.widens:
+        familiar = None if base.schema is FLOW else Familiar.of(features, len(base.encoder.numbers))
+        decision = replace(decision, sharpness=fit_sharpness(held_out, labels), familiar=familiar)
+    if not recipe.ceiling:
+        return decision
+    margins = margin_counts(decision.calibrated(held_out))
+    return replace(decision, threshold=threshold_for(margins, recipe.ceiling, base.threshold))
 
 
 def _anchors(opinions: Opinions, labels: Ints, random: np.random.Generator) -> Anchors:
@@ -68,8 +87,9 @@ def _anchors(opinions: Opinions, labels: Ints, random: np.random.Generator) -> A
     return Anchors(sample.features, sample.votes, sample.score, labels[chosen])
 
 
-def _summary(ensemble: Floats, final: Floats, labels: Ints, threshold: float) -> dict[str, float]:
-    unsure, wrong = Decision(threshold).is_ambiguous(ensemble), is_attack(ensemble) != labels
+def _summary(base: Base, decision: Decision, ensemble: Floats, final: Floats, labels: Ints) -> dict[str, float]:
+    unsure, wrong = Decision(base.threshold).is_ambiguous(ensemble), is_attack(ensemble) != labels
+    ambiguous, errors = decision.is_ambiguous(decision.calibrated(final)), is_attack(final) != labels
     rates = Rates.of(final, labels)
     return {
         "accuracy": rates.accuracy,
@@ -78,4 +98,6 @@ def _summary(ensemble: Floats, final: Floats, labels: Ints, threshold: float) ->
         "ensemble_accuracy": float(1 - wrong.mean()),
         "ensemble_ambiguous_share": float(unsure.mean()),
         "errors_in_ambiguous": float((unsure & wrong).sum() / max(1, wrong.sum())),
+        "ambiguous_share": float(ambiguous.mean()),
+        "ambiguous_error_share": float((ambiguous & errors).sum() / max(1, errors.sum())),
     }

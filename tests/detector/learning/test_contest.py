@@ -25,7 +25,7 @@ def contest(model, batch, labels=None, saw=0):
         np.ones(len(batch)),
         np.arange(len(batch)) + 1,
     )
-    return judge(Contest(None, 10_000, model, saw, model.base.scaler, 0), examples)
+    return judge(Contest(None, 10_000, model, model, saw, model.base.scaler, 0), examples)
 
 
 def accuracy(model, batch):
@@ -34,8 +34,8 @@ def accuracy(model, batch):
 
 def test_confident_mistakes_earn_a_resolver_all_the_traffic(model):
     result, later = contest(model, sessions(300, 1, shifted=True)), sessions(2000, 2, shifted=True)
-    assert (result.outcome, result.resolver.scope) == (PROMOTED, ALL)
-    assert accuracy(replace(model, resolver=result.resolver), later) > accuracy(model, later) + 0.07
+    assert (result.outcome, result.lessons.resolver.scope) == (PROMOTED, ALL)
+    assert accuracy(replace(model, resolver=result.lessons.resolver), later) > accuracy(model, later) + 0.07
 
 
 def test_a_preset_that_does_not_widen_keeps_to_ambiguous_sessions(model):
@@ -51,7 +51,7 @@ def test_a_handful_of_missed_attacks_is_enough_to_catch_their_like(model):
     ]
     result = contest(model, batch_of(KYOTO, missed[:20]))
     assert result.outcome == PROMOTED, result.evidence
-    learned = replace(model, resolver=result.resolver)
+    learned = replace(model, resolver=result.lessons.resolver)
     assert accuracy(model, batch_of(KYOTO, missed[20:])) < 0.1 < 0.7 < accuracy(learned, batch_of(KYOTO, missed[20:]))
     assert accuracy(learned, sessions(2000, 4, shifted=True)) > accuracy(model, sessions(2000, 4, shifted=True))
 
@@ -64,7 +64,7 @@ def test_random_labels_change_nothing(count, model):
 
 
 def test_a_resolver_that_has_gone_stale_is_withdrawn(model):
-    stale = replace(model, resolver=contest(model, sessions(300, 1, shifted=True)).resolver)
+    stale = replace(model, resolver=contest(model, sessions(300, 1, shifted=True)).lessons.resolver)
     back_to_normal = sessions(2000, 5)
     agreed = back_to_normal.take((model.score(back_to_normal).ensemble.score > 0.5) == back_to_normal.labels)
     assert contest(stale, agreed.take(slice(300))).outcome == WITHDRAWN
@@ -72,7 +72,7 @@ def test_a_resolver_that_has_gone_stale_is_withdrawn(model):
 
 def test_a_resolver_is_not_judged_on_labels_that_it_was_fitted_on(model):
     batch = sessions(300, 1, shifted=True)
-    result = contest(replace(model, resolver=contest(model, batch).resolver), batch, saw=300)
+    result = contest(replace(model, resolver=contest(model, batch).lessons.resolver), batch, saw=300)
     assert (result.outcome, result.evidence["unseen_labels"]) == (KEPT, 0)
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from detector.learning.budget import Budget
 from detector.learning.policy import LearningPolicy
-from detector.learning.sampler import REASONS, Sampler
+from detector.learning.sampler import REASONS, Sampler, look_alike_signatures
 from detector.models.model import AMBIGUOUS
 from producers.core.schemas import KYOTO
 from producers.records.parse import batch_of
@@ -17,8 +17,10 @@ def batch():
     return batch_of(KYOTO, kyoto_sessions(20_000, seed=7))
 
 
-def choose(model, batch, budget, seed=0):
-    return Sampler(seed).choose(model, model.score(batch), budget)
+def choose(model, batch, budget, seed=0, sampler=None):
+    scores = model.score(batch)
+    signatures = look_alike_signatures(model.base, scores.ensemble.features)
+    return (sampler or Sampler(seed)).choose(model, scores, signatures, budget)
 
 
 @pytest.mark.parametrize("budget", [0.005, 0.05, 0.5])
@@ -42,7 +44,7 @@ def test_weighing_requests_by_their_chance_recovers_the_traffic(model, batch):
 def test_the_choice_does_not_depend_on_batching(model, batch):
     sampler, pieces = Sampler(0), []
     for first in range(0, len(batch), 777):
-        pieces.append(first + sampler.choose(model, model.score(batch.take(slice(first, first + 777))), 0.05).rows)
+        pieces.append(first + choose(model, batch.take(slice(first, first + 777)), 0.05, sampler=sampler).rows)
     np.testing.assert_array_equal(np.concatenate(pieces), choose(model, batch, 0.05).rows)
 
 

@@ -1,0 +1,115 @@
+"""What benign labels say about one host's flows.
+
+A scan that is harmless from one host is no different, in its features, from another host's attack. So such a label
+cannot be learned as a pattern. It exempts the labelled host's look-alikes, and nobody else's.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from detector.parts import Part, require_array
+from producers.arrays import Array, Flags, Hashes, Ints
+from producers.core.batch import Batch
+from producers.core.places import ORIGIN
+
+_SEVERAL = 3
+_MANY = 10
+_MOSTLY = 0.6
+_NO_KEY = np.uint64(0)
+_ANY_SENSOR = np.uint64(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Exemptions(Part, kind="exemptions"):
+    """Hashes of a sensor, a source address and a kind of activity, each of which a label has called benign."""
+
+    keys: Hashes
+    """Sorted."""
+    verdicts: Ints
+    """For each key, the worst verdict that was labelled. Excusing an ambiguous session excuses no malicious one."""
+    sources: Hashes
+    """The sorted hashes of their addresses, which spare all other hosts' sessions a closer look."""
+
+    @classmethod
+    def of(cls, batch: Batch, sensors: Sequence[str | None], labels: Ints, verdicts: Ints) -> Self | None:
+        """From labelled flows, oldest first, with the verdicts that they would get. None if nothing is exempt.
+
+        Where labels disagree on a kind of activity, it is exempt only if the latest and most of them are benign.
+        """
+        rows = np.arange(len(batch)).repeat(len(activities := _activities(batch, as_evidence=True)))
+        keys = _mix(activities, _sensor_hashes(sensors)).T.ravel()
+        known = activities.T.ravel() != _NO_KEY
+        rows, keys = rows[known][::-1], keys[known][::-1]
+        keys, latest, key_of = np.unique(keys, return_index=True, return_inverse=True)
+        attacks, excused = labels[rows], np.zeros(len(keys), np.int8)
+        np.maximum.at(excused, key_of, verdicts[rows] * (attacks == 0))
+        kept = (excused > 0) & (attacks[latest] == 0) & (2 * np.bincount(key_of, attacks) < np.bincount(key_of))
+        sources = np.unique(batch.hashes("source_ip")[rows[latest[kept]]])
+        return cls(keys[kept], excused[kept], sources) if kept.any() else None
+
+    def __post_init__(self) -> None:
+        require_array(self.keys, np.uint64, None)
+        require_array(self.verdicts, np.int8, len(self.keys))
+        require_array(self.sources, np.uint64, None)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Exemptions)
+            and np.array_equal(self.keys, other.keys)
+            and np.array_equal(self.verdicts, other.verdicts)
+        )
+
+    def cover(self, batch: Batch, verdicts: Ints) -> Flags:
+        """Which of the sessions that would not be benign are exempt."""
+        covered = np.zeros(len(batch), bool)
+        rows = np.flatnonzero(verdicts)
+        rows = rows[np.isin(batch.hashes("source_ip")[rows], self.sources)] if len(rows) else rows
+        if len(rows) and len(self.keys):
+            places = batch.places
+            sensors = _sensor_hashes([origin.sensor for origin in places.origins])[places.table[rows, ORIGIN]]
+            activities = _activities(batch.take(rows), as_evidence=False)
+            keys = np.vstack([_mix(activities, sensors), _mix(activities, _ANY_SENSOR)])
+            nearest = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+            covered[rows] = ((self.keys[nearest] == keys) & (self.verdicts[nearest] >= verdicts[rows])).any(axis=0)
+        return covered
+
+
+def _activities(batch: Batch, as_evidence: bool) -> Hashes:
+    """Hash the three ways in which a source's sessions can look alike, with `_NO_KEY` where one does not apply.
+
+    They go to the same service of the same host, or fail in the same kind of sweep, or are part of the same finding.
+    A probe in a sweep is no evidence about the service that it happened to hit.
+    """
+    number, source = batch.number, _mix(batch.hashes("source_ip"), batch.hashes("protocol"))
+    outcomes, outcome_of = batch.distinct("outcome")
+    failed = np.isin(outcomes, ("unanswered", "refused"))[outcome_of]
+    hosts, services = number("source_hosts"), number("source_services")
+    failed_hosts, failed_services = number("source_failed_hosts"), number("source_failed_services")
+    fast = np.maximum(failed_hosts, failed_services) >= _SEVERAL
+    slow = (number("source_failure_rate") >= _MOSTLY) & (np.maximum(hosts, services) >= _MANY)
+    sweeping = failed & (fast | slow)
+    across_hosts = np.where(fast, failed_hosts > failed_services, hosts > services)
+    service = _mix(source, batch.hashes("destination_ip"), np.nan_to_num(number("destination_port")), failed)
+    return np.stack(
+        [
+            np.where(sweeping & as_evidence, _NO_KEY, service),
+            np.where(sweeping, _mix(source, across_hosts), _NO_KEY),
+            np.where(batch.has("finding"), _mix(source, batch.hashes("finding")), _NO_KEY),
+        ]
+    )
+
+
+def _sensor_hashes(sensors: Sequence[str | None]) -> Hashes:
+    """A label that names no sensor holds at all of them."""
+    return np.array([zlib.crc32(name.encode()) + 1 if name else _ANY_SENSOR for name in sensors], np.uint64)
+
+
+def _mix(digests: Hashes, *columns: Array | np.uint64) -> Hashes:
+    for column in columns:
+        digests = (digests + column.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        digests ^= digests >> np.uint64(29)
+    return digests
