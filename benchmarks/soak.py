@@ -43,7 +43,7 @@ def main(minutes=20):
     traffic, folder = simulate(SPAN_SECONDS), scratch()
     (log := scratch(".log")).write_bytes(conn_log(traffic, labels=False))
     detector("train", "--baseline", log, "--model", folder / "model")
-    with Broker() as broker, ExitStack() as running:
+    with Broker(launcher=()) as broker, ExitStack() as running:
 
         def start(name, *arguments, **options):
             where = "--bootstrap", broker.address, "--state", folder / name

@@ -111,7 +111,7 @@ def _acl(user, right):
     return acls.ACL(f"User:{user}", "*", _OPERATIONS[right.operation.upper()], acls.ACLPermissionType.ALLOW, resource)
 
 
-@pytest.fixture(scope="module", name="broker")
+@pytest.fixture(scope="session", name="broker")
 def secure_broker():
     need(Broker.available() and shutil.which("openssl"), "a broker with TLS needs micromamba and openssl")
     with SecureBroker() as broker:

@@ -8,7 +8,7 @@ import pytest
 from detector.models.resolver import Anchors
 from detector.models.storage import to_bytes
 from detector.stream.model_topic import POINTER, ModelFollower, ModelPublisher
-from producers.kafka.admin import admin_client, end_offsets, ensure_topics
+from producers.kafka.admin import admin_client, end_offsets, ensure_topics, shorten_model_segments, topic_config
 from producers.kafka.client import connect
 from tests.made_up import kyoto_sessions
 from tests.support import send, topic_messages, wait_until
@@ -64,13 +64,16 @@ def test_a_model_larger_than_a_message_outlives_retention_and_compaction(kafka, 
     np.testing.assert_array_equal(latest(kafka).score_sessions(sessions).final, model.score_sessions(sessions).final)
 
 
-def test_the_topic_that_we_create_is_compacted_with_one_partition(kafka):
-    from kafka.admin import ConfigResource
-
+def test_the_topic_is_compacted_hourly_whether_we_create_it_or_find_it(kafka):
+    older = replace(kafka, prefix=kafka.prefix + "-older")
     assert len(ensure_topics(kafka, ["models"])["models"]) == 1
     with admin_client(kafka) as admin:
-        configs = admin.describe_configs([ConfigResource("topic", kafka.topic("models"))])
-    assert configs["topic"][kafka.topic("models")]["cleanup.policy"]["value"] == "compact"
+        made = {"num_partitions": 1, "replication_factor": 1, "configs": {"cleanup.policy": "compact"}}
+        admin.create_topics({older.topic("models"): made}, wait_for_metadata=True)
+        shorten_model_segments(older)
+        for topic in (kafka.topic("models"), older.topic("models")):
+            wait_until(lambda topic=topic: topic_config(admin, topic)["segment.ms"]["value"] == "3600000")
+            assert topic_config(admin, topic)["cleanup.policy"]["value"] == "compact"
 
 
 def test_a_damaged_model_in_the_topic_leaves_the_serving_one(kafka, publisher, model):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from itertools import count, cycle
 from pathlib import Path
@@ -59,11 +60,12 @@ class Deployment(ExitStack):
         self.callback(self.labelling.clear)
         self.await_progress()
 
-    def suffer(self, fault):
-        """Returns the seconds from the fault until everything has caught up."""
+    def suffer(self, *faults):
+        """All at once. Returns the seconds from then until everything has caught up."""
         time.sleep(self.draw.random())
         began = time.monotonic()
-        getattr(self, fault)()
+        with ThreadPoolExecutor(len(faults)) as pool:
+            list(pool.map(lambda fault: getattr(self, fault)(), faults))
         self.await_progress()
         return time.monotonic() - began
 

@@ -7,13 +7,22 @@ from tests.faults.deployment import FAULTS, Deployment
 from tests.faults.verifier import compare
 from tests.support import Broker
 
+# Faults come together, so that their time-outs run side by side.
+ROUNDS = (
+    ("add_worker", "pause_worker", "kill_trainer", "kill_replay"),
+    ("kill_worker", "kill_hub"),
+    ("kill_broker",),
+    ("stop_worker",),
+)
+
 
 def test_nothing_is_lost_through_every_kind_of_fault(model_folder, tmp_path):
     need(Broker.available(), "this test kills its own Kafka, which needs micromamba to install")
+    assert sorted(sum(ROUNDS, ())) == sorted(FAULTS)
     with Deployment(tmp_path, model_folder, records=120_000, rate=200, seed=0) as deployment:
         deployment.start()
-        for fault in FAULTS:
-            deployment.suffer(fault)
+        for faults in ROUNDS:
+            deployment.suffer(*faults)
         result = deployment.finish()
     assert result["records"] == 120_000
     assert result["labels"] > len(FAULTS)

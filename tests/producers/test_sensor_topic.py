@@ -12,7 +12,7 @@ from producers.records.parse import parse
 from producers.replay.sensor_topic import TopicReader, batches_in_topic
 from producers.wire.pack import decode_pack
 from tests.producers.sensor_logs import lines, numbered, read_all
-from tests.support import Process, detector, send, topic_messages, wait_until
+from tests.support import Process, invoke, send, topic_messages, wait_until
 
 OTHER_LOG = b'{"dns": {"ts": 1700000000.0, "uid": "C9", "query": "example.org"}}'
 
@@ -66,7 +66,7 @@ def test_a_replay_of_a_sensors_topic_resumes_with_its_windows(kafka, at_kafka, t
 
 
 def test_a_topic_that_does_not_exist_is_named(at_kafka, topic):
-    assert topic in detector("replay", "--from-topic", topic, *at_kafka, fails=True).stderr
+    assert topic in invoke("replay", "--from-topic", topic, *at_kafka, fails=True).stderr
 
 
 def test_max_lag_holds_a_replay_until_the_workers_commit(kafka, at_kafka, tmp_path):

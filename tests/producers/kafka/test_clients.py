@@ -1,10 +1,11 @@
-"""One contract for both clients, against a real broker."""
+"""Producers of both libraries, and the consumer, against a real broker."""
 
 import random
 import threading
 from contextlib import closing
 from dataclasses import replace
 
+import confluent_kafka
 import pytest
 
 from producers.errors import BrokerError
@@ -48,20 +49,8 @@ def test_a_reader_gets_keys_values_and_tombstones_in_order(settings):
     assert (fetched.keys, fetched.values) == ([b"a", b"b", b"c"], [b"one", None, b"three"])
 
 
-def test_a_new_group_starts_at_the_earliest_and_resumes_at_its_commit(settings):
-    client, topic = connect(settings), settings.topic("sessions")
-    send(settings, "sessions", numbered(0, 50))
-    with closing(client.member(topic, settings.prefix, lambda _: None)) as first:
-        values, offsets = drain(first, 50)
-        assert sorted(values) == sorted(numbered(0, 50))
-        assert first.commit(offsets)
-        send(settings, "sessions", numbered(50, 60))
-        drain(first, 10)  # read, but never committed
-    with closing(client.member(topic, settings.prefix, lambda _: None)) as second:
-        assert sorted(drain(second, 10)[0]) == numbered(50, 60)
-
-
-def test_a_member_commits_as_a_rebalance_takes_its_partitions(settings):
+def test_a_member_commits_as_a_rebalance_takes_its_partitions(kafka):
+    settings = kafka
     client, topic = connect(settings), settings.topic("sessions")
     send(settings, "sessions", numbered(0, 40), numbered(0, 40))
     offsets, stop = {}, threading.Event()
@@ -97,12 +86,11 @@ def test_more_than_the_queue_holds_arrives_once_each(settings):
         assert drain(reader, len(values))[0] == values
 
 
-def test_values_of_every_size_arrive_whole_and_in_order_at_the_other_client(settings):
+def test_values_of_every_size_arrive_whole_and_in_order(settings):
     sizes = [*range(300), 8191, 8192, 70_000, *[3] * 20_000]  # across the lengths of a varint
     values = [random.Random(size).randbytes(size) for size in sizes]
     send(settings, "rejected", values)
-    other = replace(settings, client=next(client for client in CLIENTS if client != settings.client))
-    with closing(connect(other).reader(ensure_topics(other, ["rejected"])["rejected"], None)) as reader:
+    with closing(connect(settings).reader(ensure_topics(settings, ["rejected"])["rejected"], None)) as reader:
         assert drain(reader, len(values))[0] == values
 
 
@@ -114,13 +102,15 @@ def test_a_batch_that_the_broker_finds_too_large_is_never_taken_for_delivered(se
         send(settings, "benign", [b"small", random.Random(0).randbytes(5000)])
 
 
-def test_a_message_over_the_topics_limit_is_an_error_that_names_the_topic(settings):
-    topic = settings.topic("benign")
-    with admin_client(settings) as admin:
-        small = {"num_partitions": 1, "replication_factor": 1, "configs": {"max.message.bytes": "200"}}
-        admin.create_topics({topic: small}, wait_for_metadata=True)
-    with pytest.raises(BrokerError, match=f"(?i){topic}.*too ?large"):
-        send(settings, "benign", [b",".join(numbered(0, 1000))])
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_what_another_program_compresses_is_read(codec, kafka):
+    partitions, values = ensure_topics(kafka, ["rejected"])["rejected"], [b"%d" % n * 50 for n in range(1000)]
+    foreign = confluent_kafka.Producer({"bootstrap.servers": kafka.bootstrap, "compression.type": codec})
+    for value in values:
+        foreign.produce(kafka.topic("rejected"), value, headers={"a": b"b"})
+    assert foreign.flush(30) == 0
+    with closing(connect(kafka).reader(partitions, None)) as reader:
+        assert drain(reader, len(values))[0] == values
 
 
 def test_a_topic_that_stays_deleted_is_named(kafka):

@@ -13,8 +13,8 @@ from producers.kafka import admin
 from producers.kafka.client import connect
 from producers.kafka.security import MECHANISMS, Security
 from producers.kafka.settings import CLIENTS, KafkaSettings
-from tests.deploy.secure_broker import KEY_PASSWORD, PASSWORD, secure_broker  # noqa: F401
-from tests.support import detector, send, topic_messages, wait_until
+from tests.deploy.secure_broker import KEY_PASSWORD, PASSWORD
+from tests.support import detector, invoke, send, topic_messages, wait_until
 
 
 def settings_for(broker, way, client=None):
@@ -51,11 +51,14 @@ def test_a_wrong_password_is_named(broker, mechanism):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_a_password_that_stops_working_ends_a_consumer(broker, client):
-    """The admin client was let in at the start, and the consumer connects after the password has changed."""
+def test_a_password_that_stops_working_ends_a_producer_and_a_consumer(broker, client):
+    """The admin client was let in at the start, and these connect after the password has changed."""
     settings = settings_for(broker, "SCRAM-SHA-256", client)
     partitions = admin.ensure_topics(settings, ["sessions"])["sessions"]
     stale = connect(changed(settings, password="stale"))
+    with pytest.raises(BrokerError, match=r"Authentication|password"), closing(stale.producer()) as producer:
+        producer.send(settings.topic("sessions"), [b"one"])
+        producer.flush()
     with (
         pytest.raises(BrokerError, match=r"Authentication|password"),
         closing(stale.reader(partitions, None)) as reader,
@@ -121,8 +124,8 @@ def test_the_command_takes_a_password_from_a_variable_and_never_shows_it(broker)
 
 def test_a_password_is_not_sent_in_the_clear_unless_asked(broker):
     login = ("--kafka-sasl", "plain", "--kafka-user", "admin", "--kafka-password-file", broker.password_file)
-    assert "is not trusted" in detector("check", "--bootstrap", broker.sasl_tls, *login, fails=True).stderr
-    detector("check", "--bootstrap", broker.address, *login, "--no-kafka-tls")
+    assert "is not trusted" in invoke("check", "--bootstrap", broker.sasl_tls, *login, fails=True).stderr
+    invoke("check", "--bootstrap", broker.address, *login, "--no-kafka-tls")
 
 
 @pytest.mark.parametrize(

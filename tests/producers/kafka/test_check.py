@@ -13,9 +13,8 @@ from producers.kafka.client import connect
 from producers.kafka.rights import MISSING, OK, Right, examine
 from producers.kafka.settings import CLIENTS, STREAMS
 from producers.simulator import conn_log, simulate
-from tests.deploy.secure_broker import secure_broker  # noqa: F401
 from tests.made_up import kyoto_sessions
-from tests.support import Process, detector, read_topics, send, wait_until
+from tests.support import Process, invoke, read_topics, send, wait_until
 
 DATASET_STREAMS = [stream for stream in STREAMS if stream != "incidents"]
 
@@ -57,15 +56,15 @@ def test_the_command_names_a_missing_topic_and_right_and_fails(broker, ours):
     group = Right("Read", "group", "detector")
     broker.grant("worker", set(rights_of("worker", replace(ours, group="detector"))) - {group})
     check = ("check", "--role", "worker", *broker.options(ours.prefix, "worker"))
-    shown = [line for line in detector(*check, fails=True).stdout.splitlines() if line.startswith(MISSING)]
+    shown = [line for line in invoke(*check, fails=True).stdout.splitlines() if line.startswith(MISSING)]
     assert len(shown) == 2
     assert f"{ours.prefix}.ambiguous (it does not exist and cannot be created" in shown[0]
     assert shown[1].endswith("Read on the group detector")
-    refusal = detector("run", *check[1:], fails=True).stderr
+    refusal = invoke("run", *check[1:], fails=True).stderr
     assert f"{ours.prefix}.ambiguous does not exist and cannot be created" in refusal
     ensure_topics(ours, ["ambiguous"])
     broker.grant("worker", [group])
-    assert json.loads(detector(*check, "--json").stdout)["missing"] == []
+    assert json.loads(invoke(*check, "--json").stdout)["missing"] == []
 
 
 @pytest.mark.parametrize(
@@ -111,7 +110,7 @@ def test_a_dataset_is_scored_with_only_the_listed_rights_and_no_incidents_topic(
     send(ours, "sessions", [*(json.dumps(each).encode() for each in kyoto_sessions(300)), b"not a session"])
     shared = ("--model", model_folder, "--group", ours.group, "--client", client, "--listen", ":0", "--label-budget", 1)
     with Process("run", "--role", "hub", *shared, *broker.options(ours.prefix, "hub")) as hub:
-        detector("run", "--role", "worker", "--stop-after", 301, *shared, *broker.options(ours.prefix, "worker"))
+        invoke("run", "--role", "worker", "--stop-after", 301, *shared, *broker.options(ours.prefix, "worker"))
         wait_until(lambda: hub.popen.poll() or len(committed(ours)) == 2, what="the hub's commit")
         hub.stop()
     assert (len(read_topics(ours)), len(read_topics(ours, ["rejected"]))) == (300, 1)
@@ -123,7 +122,7 @@ def test_a_sensor_is_scored_with_only_the_listed_rights(broker, ours, tmp_path):
     grant(broker, ours, "all", rights_of("all", ours))
     (log := tmp_path / "conn.log").write_bytes(conn_log(traffic := simulate(150)))
     with Process("run", "--group", ours.group, "--listen", ":0", *broker.options(ours.prefix, "all")) as both:
-        detector("replay", log, "--max-lag", 2000, "--group", ours.group, *broker.options(ours.prefix, "replay"))
+        invoke("replay", log, "--max-lag", 2000, "--group", ours.group, *broker.options(ours.prefix, "replay"))
         wait_until(lambda: both.metric("detector_sessions_total") == len(traffic), 120)
         wait_until(lambda: read_topics(ours, ["incidents"]), what="an incident")
         both.stop()
@@ -136,6 +135,5 @@ def test_a_replay_without_a_right_stops_and_says_so(broker, ours, tmp_path, clie
     rights = [*rights_of("replay", ours), Right("Read", "topic", ours.topic("sessions"))]
     grant(broker, ours, "replay", [right for right in rights if right.operation != withheld])
     (log := tmp_path / "conn.log").write_bytes(conn_log(simulate(5)))
-    with Process("replay", log, "--client", client, *broker.options(ours.prefix, "replay")) as replay:
-        assert replay.popen.wait(40) == 1
-        assert "detector check" in replay.log.splitlines()[-1]
+    refusal = invoke("replay", log, "--client", client, *broker.options(ours.prefix, "replay"), fails=True).stderr
+    assert "detector check" in refusal.splitlines()[-1]
