@@ -79,8 +79,9 @@ class KafkaTransport:
 
     def follow_hub(self) -> Callable[[], Model] | None:
         """With no model of our own, wait for the hub's before joining the group."""
-        status, learns = self._service.status, self._service.settings.learning.enabled
-        if (trained := self._trained) and not learns:
+        status, policy = self._service.status, self._service.settings.learning
+        changes = policy.enabled or policy.ambiguous_share
+        if (trained := self._trained) and not changes:
             return lambda: trained
         follower = self._service.enter_context(closing(self._read_models(self._is_ours)))
         if not trained and not follower.model:
@@ -90,7 +91,7 @@ class KafkaTransport:
                 follower.poll(0.1)
         if not (first := follower.model or trained):
             return None
-        if learns:
+        if changes:
             self._service.repeat("models", partial(follower.poll, 0.1))
         return lambda: follower.model or first
 

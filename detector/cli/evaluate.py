@@ -48,7 +48,7 @@ def evaluate(**given: Any) -> None:
 
     status = Status()
     stop_on_signals(status.stop)
-    model, learning = load_model(given["model"]), gather(LearningPolicy, given) if given["stream"] else None
+    model, learning = load_model(given["model"]), gather(LearningPolicy, given, enabled=given["stream"])
     with progress.counting("scored", lambda: status.sessions):
         evaluation = evaluating.evaluate(
             model, given["paths"], learning, format=given["format"], out=given["out"], by=given["by"], status=status
@@ -67,8 +67,6 @@ def _refuse_learning_options() -> None:
     """Only those that were typed, since a file or variable may set them for `run`."""
     source = click.get_current_context().get_parameter_source
     for field in fields(LearningPolicy):
-        if (
-            field.name not in ("seed", "ambiguous_share")
-            and source(field.name) == click.core.ParameterSource.COMMANDLINE
-        ):
+        typed = source(field.name) == click.core.ParameterSource.COMMANDLINE
+        if typed and field.name not in ("seed", "ambiguous_share"):
             raise click.UsageError(f"--{field.name.replace('_', '-')} needs --stream; without it the model is frozen")

@@ -59,6 +59,8 @@ def evaluate(
     if out and (load_state(out / CHECKPOINT).get("position") or {}).get("files"):
         raise InputError(f"{out} holds an earlier run, and an evaluation does not resume; choose another --out")
     status = status or Status()
+    policy = replace(learning, wait_for_fit=True) if learning else LearningPolicy(enabled=False)
+    learning = policy if policy.enabled else None
     tally, frozen = Tally(by), Tally() if learning else None
     sample = FeatureSample(len(model.base.encoder.names))
 
@@ -66,9 +68,8 @@ def evaluate(
         tally.add(batch, scores)
         sample.add(scores.ensemble.features, batch.labels)
         if frozen:
-            frozen.add(batch, model.decide(scores.ensemble))
+            frozen.add(batch, model.decide(scores.ensemble, batch))
 
-    policy = replace(learning, wait_for_fit=True) if learning else LearningPolicy(enabled=False)
     with TemporaryDirectory(prefix="detector-evaluate-") as scratch:
         files = FileRun(tuple(paths), out or Path(scratch, "out"), format, keep_verdicts=out is not None)
         history = run_files(model, files, RunSettings(state=Path(scratch, "state"), learning=policy), status, observe)

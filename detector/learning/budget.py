@@ -8,7 +8,7 @@ _HOUR = 3600.0
 _HEAD_START = 0.25
 _WARM_SESSIONS = 2000
 _MOST_A_SECOND = 500.0
-"""By default a fast replay asks for no more, since retraining could not use them and the hub would slow scoring."""
+"""By default a fast run asks for no more, since nobody could use them and the hub would slow scoring."""
 _BURST = 2 * _MOST_A_SECOND
 
 
@@ -26,12 +26,12 @@ class Budget:
         policy = self._policy
         if policy.label_budget is not None:
             return policy.label_budget
-        if not batch.has(batch.schema.label_field).any():
-            return self._for_people(batch, now, share_of_traffic)
-        if policy.wait_for_fit:
+        replayed = batch.has(batch.schema.label_field).any()
+        if replayed and policy.wait_for_fit:
             return policy.replay_budget
+        wanted = policy.replay_budget if replayed else self._for_people(batch, now, share_of_traffic)
         allowed = min(_BURST, self._allowed + max(0, now - self._allowed_at) * _MOST_A_SECOND * share_of_traffic)
-        earned = min(allowed, policy.replay_budget * len(batch))
+        earned = min(allowed, wanted * len(batch))
         self._allowed, self._allowed_at = allowed - earned, now
         return earned / len(batch)
 

@@ -30,7 +30,7 @@ def _fit(contest: Contest) -> Result:
 
 
 def _error_watch() -> "ErrorWatch":
-    from detector.learning.drift import ErrorWatch  # river takes half a second, which `--no-learn` is spared
+    from detector.learning.drift import ErrorWatch  # river takes half a second, which a run with no labels is spared
 
     return ErrorWatch()
 
@@ -50,7 +50,7 @@ class Learner:
         self.drift_alarms: list[int] = []
         """The clock at each of the latest alarms."""
         self._database, self._trainer = database, trainer
-        self._watch = _error_watch() if policy.enabled else None
+        self._watch: ErrorWatch | None = None
         self._watched = self._pruned = self.labels.sequence
         self._fitted_key = f"fitted {trained.base.id}"
         self._fitted: int = database.setting(self._fitted_key, 0)
@@ -106,8 +106,9 @@ class Learner:
         metrics.WAITING_FOR_LABELS.set(not self.fitting and not self.new_labels and self.labels.has_open_requests())
 
     def _watch_errors(self) -> None:
-        if not self._watch or (sequence := self.labels.sequence) == self._watched:
+        if (sequence := self.labels.sequence) == self._watched:
             return
+        self._watch = self._watch or _error_watch()
         if self._watch.observe(self.labels.outcomes(after=self._watched)):
             self._drifted, self.drift_alarms = True, [*self.drift_alarms[-999:], self.reports.clock]
             metrics.DRIFT_ALARMS.inc()

@@ -149,12 +149,7 @@ class Lessons(Part, kind="lessons"):
 
 @dataclass(frozen=True, eq=False)
 class Model(Part, kind="model"):
-    """One generation: a base, and the resolver that serves with it.
-
-    >>> model = load_model(Path("model"))  # doctest: +SKIP
-    >>> scores = model.score_sessions([{"duration": 0.2, "service": "dns", ...}])  # doctest: +SKIP
-    >>> VERDICTS[scores.verdicts[0]], scores.final[0]  # doctest: +SKIP
-    """
+    """One generation: a base, and what labels have added to it. `detector.models.storage` saves and loads one."""
 
     base: Base
     resolver: Resolver | None = None
