@@ -10,7 +10,7 @@ import orjson
 from producers.arrays import Bytes, Floats, Ints
 from producers.core.batch import Batch
 from producers.core.places import Origin, Places
-from producers.core.schema import Schema
+from producers.core.schema import TABLE, Schema
 from producers.errors import InputError
 from producers.records.chunk import MAX_RECORD_BYTES, Chunk, Layout, Piece
 from producers.records.tidy import tidy
@@ -30,8 +30,9 @@ def parse(chunk: Piece) -> Batch:
     unusual = forms != PLAIN
     documents = chunk.bounds if layout.delimiter is None else None
     batch = Batch(schema, chunk.text, spans, numbers, chunk.places, documents, chunk.rejected, chunk.notices)
-    if schema.fewest_features:
-        unusual |= (spans[:, :, 1] > spans[:, :, 0])[:, schema.features].sum(axis=1) < schema.fewest_features
+    if schema.name == TABLE:  # no one cell is required, so a blank or nearly blank row is told by counting
+        filled = (spans[:, :, 1] > spans[:, :, 0])[:, schema.features or slice(None)]
+        unusual |= filled.sum(axis=1) < max(1, schema.fewest_features)
     too_long = chunk.bounds[:, 1] - chunk.bounds[:, 0] > MAX_RECORD_BYTES
     doubtful = np.flatnonzero(unusual | too_long | (faults != VALID))
     return _reread(chunk, batch, doubtful) if len(doubtful) else batch

@@ -46,9 +46,8 @@ def tidy(record: bytes, layout: Layout) -> tuple[list[bytes], bytes] | None:
     if len(record) > MAX_RECORD_BYTES:
         raise InputError(TOO_LONG)
     try:
-        line = record.decode(
-            "utf-8-sig", "replace" if layout.schema.name == TABLE else "strict"
-        )  # CIC-IDS2017's labels
+        # Some of CIC-IDS2017's labels are not UTF-8.
+        line = record.decode("utf-8-sig", "replace" if layout.schema.name == TABLE else "strict")
     except UnicodeDecodeError as error:
         raise InputError(f"not valid UTF-8 at byte {error.start}") from None
     if not line.strip():
