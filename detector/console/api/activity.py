@@ -11,7 +11,7 @@ from detector.incidents.addresses import parse_address
 from detector.outputs.host import Interval, Peer, host_activity
 from producers.errors import InputError
 
-_LISTED = 25
+_LISTED = 15
 
 
 @dataclass(frozen=True)

@@ -65,13 +65,14 @@ export function rhythmChart(starts, tone) {
   const times = starts.toSorted((a, b) => a - b);
   const [first, seconds, gaps] = [times[0], times.at(-1) - times[0] || 1, gapsOf(times)];
   const quantile = (share) => gaps.toSorted((a, b) => a - b)[Math.floor(share * (gaps.length - 1))];
-  const top = roundUp(1.25 * quantile(0.9) || 1);
+  const highest = 1.25 * quantile(0.9) || 1;
+  const [unitSeconds, unit] = highest > 7200 ? [3600, "h"] : highest > 240 ? [60, "min"] : [1, "s"];
+  const top = unitSeconds * roundUp(highest / unitSeconds);
   const points = gaps.map((gap, index) => [(times[index + 1] - first) / seconds, Math.min(1, gap / top)]);
-  const caption = `The pause before each of its last ${counted(gaps.length, "session")}, typically ${span(quantile(0.5))}`;
-  const unit = top > 7200 ? [3600, "h"] : top > 600 ? [60, "min"] : [1, "s"];
-  const up = (at) => `${short((at * top) / unit[0])} ${unit[1]}`;
+  const inWords = (pause) => `${short(pause / unitSeconds)} ${unit}`;
+  const caption = `The pause before each of its last ${counted(gaps.length, "session")}, typically ${inWords(quantile(0.5))}`;
   const heads = dots(points.filter(([, y]) => y < 1), tone);
-  return [caption, plot(caption, up, timeAxis(first, seconds), stems(points, tone), heads)];
+  return [caption, plot(caption, (at) => inWords(at * top), timeAxis(first, seconds), stems(points, tone), heads)];
 }
 
 /** A caption and a chart of [time, sessions] in equal steps, oldest first. Steps with no session may be left out. */

@@ -37,15 +37,21 @@ export async function hostPage(wanted, wantedSensor) {
       }),
     ),
     card("Incidents", total > incidents.length && allIncidents, total ? incidentTable(incidents) : h("p.muted", "No incident involves it.")),
-    summary ? fromHistory(summary) : found?.sessions ? fromFiles(found, sensor) : h("section.card", empty("Nothing more is known of this address", WHY_UNKNOWN)),
+    timelineCard(summary),
+    summary ? peersInHistory(summary) : found?.sessions ? peersInFiles(found, sensor) : h("section.card", empty("Nothing more is known of this address", WHY_UNKNOWN)),
     latestSessions(address),
   ];
 }
 
-function fromHistory({ timeline, peers, sensor }) {
+function timelineCard(summary) {
+  if (summary?.timeline.length) return card("Timeline", ...timelineChart(summary.timeline, "plain", 3600));
+  const counts = found?.timeline?.map((each) => [each.start, totalOf(each)]) ?? [];
+  return counts.length > 0 && card("Timeline", ...timelineChart(counts, "plain", found.step));
+}
+
+function peersInHistory({ peers, sensor }) {
   const newPeers = peers.filter((peer) => peer.new);
   return [
-    timeline.length > 0 && card("Timeline", ...timelineChart(timeline, "plain", 3600)),
     card(
       "New for this host",
       "Peers first seen in the last day",
@@ -55,8 +61,7 @@ function fromHistory({ timeline, peers, sensor }) {
   ];
 }
 
-function fromFiles({ timeline, step, peers, peer_count }, sensor) {
-  const counts = timeline.map((each) => [each.start, totalOf(each)]);
+function peersInFiles({ peers, peer_count }, sensor) {
   const columns = [
     ["Peer", ({ address }) => hostLink(address, sensor, briefAddress(address))],
     ["Ports.wide", ({ ports }) => ports.join(", ")],
@@ -64,10 +69,7 @@ function fromFiles({ timeline, step, peers, peer_count }, sensor) {
     ["Malicious.number", ({ malicious }) => whole(malicious)],
     ["Last seen (UTC).number.wide", ({ last }) => last && h("span.muted", moment(last))],
   ];
-  return [
-    counts.length > 0 && card("Timeline", ...timelineChart(counts, "plain", step)),
-    card("Peers", peer_count > peers.length && `${peers.length} of ${whole(peer_count)}`, table(peers, ({ address }) => address, columns)),
-  ];
+  return card("Peers", peer_count > peers.length && `${peers.length} of ${whole(peer_count)}`, table(peers, ({ address }) => address, columns));
 }
 
 /** Searching the verdict files may take seconds, so the page does not wait for it, and repeats it only when asked. */
@@ -97,7 +99,7 @@ const peerTable = (peers, sensor) =>
     ["Sessions.number", ({ sessions }) => whole(sessions)],
     ["Sent.number.wide", ({ bytes_sent }) => size(bytes_sent)],
     ["Received.number.wide", ({ bytes_received }) => size(bytes_received)],
-    ["Used here by.number.wide", ({ outgoing, hosts }) => outgoing && (hosts > 1 ? `${whole(hosts)} hosts` : h("b", "only this host"))],
+    ["Used here by.number.wide", ({ outgoing, hosts }) => outgoing && hosts > 0 && (hosts > 1 ? `${whole(hosts)} hosts` : h("b", "only this host"))],
     ["First seen (UTC).number.wide", ({ first }) => h("span.muted", moment(first))],
     ["Last seen.number.wide", ({ last }) => h("span.muted", moment(last))],
   ]);

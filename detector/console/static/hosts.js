@@ -4,27 +4,36 @@ import { read, withQuery } from "./api.js";
 import { h } from "./dom.js";
 import { query } from "./frame.js";
 import { hostPage } from "./host.js";
-import { withoutSensor } from "./incident-table.js";
+import { incidentTable, withoutSensor } from "./incident-table.js";
 import { hostLink } from "./links.js";
-import { addressFilter, bar, filterMenu, nothingListed, pager, table, tag } from "./parts.js";
-import { counted, moment, whole } from "./words.js";
+import { addressFilter, bar, card, filterMenu, nothingListed, pager, table, tag } from "./parts.js";
+import { ago, counted, moment, whole } from "./words.js";
 
 const PAGE = 25;
+const WORST_INCIDENTS = 5;
 
 export async function view(overview) {
   if (overview.open_incidents === null) return withoutSensor("Hosts", overview);
   const { address, sensor, search, offset } = query;
   if (address) return hostPage(address, sensor);
-  const { hosts, total, sensors, fault } = await read(withQuery("/hosts", { address: search, sensor, offset, limit: PAGE })).catch((error) => {
+  const ranking = read(withQuery("/hosts", { address: search, sensor, offset, limit: PAGE })).catch((error) => {
     if (!search || error.status !== 422) throw error;
     return { hosts: [], sensors: [], fault: error.message }; // the search box stays, with its half-typed network
   });
-  const quiet = `${counted(overview.traffic.sessions, "session")} so far, and no incident counts against a host. Search for an address to see what it did.`;
+  const open = !search && !offset && read(withQuery("/incidents", { status: "open", sensor, limit: WORST_INCIDENTS }));
+  const [{ hosts, total, sensors, fault }, worst] = await Promise.all([ranking, open]);
+  const { sessions, heard_at } = overview.traffic;
   return [
-    h(".row", h("h1", "Hosts most worth a look"), (sensors.length > 1 || sensor) && filterMenu("sensor", "Any sensor", sensors), addressFilter("search")),
+    h(
+      ".row.apart",
+      h(".row", h("h1", "Hosts most worth a look"), (sensors.length > 1 || sensor) && filterMenu("sensor", "Any sensor", sensors), addressFilter("search")),
+      h("span.muted", `${counted(sessions, "session")} scored`, heard_at && `, the last ${ago(overview.now - heard_at)}`),
+    ),
     fault && h("p.banner.sentence", fault),
-    h("section.card.flush", hosts.length ? hostTable(hosts, sensors) : nothingListed("No host stands out", quiet)),
+    h("section.list.card.flush", hosts.length ? hostTable(hosts, sensors) : nothingListed("No host stands out", "No incident counts against a host. Search for an address to see what it did.")),
     pager(PAGE, hosts.length, { total }),
+    worst?.total > 0 &&
+      card("The worst open incidents", h("a", { href: withQuery("/incidents", { status: "open", sensor }) }, `See all ${whole(worst.total)}`), incidentTable(worst.incidents)),
   ];
 }
 

@@ -9,12 +9,14 @@ const ANSWERED = { attack: "confirmed", "false-alarm": "false alarm", expected: 
 
 export const statusTags = ({ status, answer }) => [tag(status), answer && [" ", tag(answer, ANSWERED[answer])]];
 
+const end = (word, address, sensor) => address && h("", h("span.note", word), " ", hostLink(address, sensor, briefAddress(address)));
+
 /** The links keep the list's `filters`, for the way back. */
 export const incidentTable = (incidents, filters) =>
   table(incidents, ({ id }) => id, [
     ["Severity.short", ({ severity }) => tag(severity)],
     ["Incident.rest", ({ id, title, reason, sensor }) => [incidentLink(id, h("b", title), filters), h("p.note.two-lines", linked(reason, sensor))]],
-    ["Host.short.wide", ({ host, sensor }) => host && hostLink(host, sensor, briefAddress(host))],
+    ["Hosts.short.wide", ({ source, target, sensor }) => [end("from", source, sensor), end("to", target, sensor)]],
     ["Sessions.number.wide", ({ sessions }) => whole(sessions)],
     ["Last seen (UTC).number.wide", ({ last }) => h("span.muted", moment(last))],
     ["Status.status", statusTags],

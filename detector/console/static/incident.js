@@ -21,21 +21,21 @@ const ANSWERS = {
 export async function incidentPage(id, filters) {
   const path = `/incidents/${encodeURIComponent(id)}`;
   const detail = await read(path);
-  const { incident, timeline, starts, samples, latest, allow } = detail;
+  const { incident, timeline, starts, distinct, samples, latest, allow } = detail;
   const { title, severity, reason, sensor, answer, behaviour } = incident;
   return [
     h("p", h("a", { href: withQuery("/incidents", filters) }, "← Incidents")),
     h(".row", h("h1", linked(title, sensor)), tag(severity), statusTags(incident)),
     h(
       ".with-aside",
-      h("section.card.stack", h("p.lead.sentence", linked(reason, sensor)), background(detail), factsOf(incident)),
+      h("section.card.stack", h("p.lead.sentence", linked(reason, sensor)), background(detail), factsOf(incident, detail.top.ports)),
       answerCard(`${path}/answer`, detail),
     ),
     answer && answer !== "attack" &&
       card("Keep this traffic from raising another alert?", "An empty part matches anything. Verdicts do not change.", await allowlistForm(allow, [behaviour])),
     h(
       ".columns",
-      starts.length >= LEAST_SESSIONS_OF_A_RHYTHM && card("Rhythm", ...rhythmChart(starts, severity)),
+      distinct.sources === 1 && starts.length >= LEAST_SESSIONS_OF_A_RHYTHM && card("Rhythm", ...rhythmChart(starts, severity)),
       timeline.length > 1 && card("Timeline", ...timelineChart(timeline, severity)),
     ),
     h(".columns", { "--least": "300px" }, Object.keys(detail.top).map((name) => commonest(name, detail))),
@@ -44,11 +44,13 @@ export async function incidentPage(id, filters) {
   ];
 }
 
-function factsOf({ host, sensor, name, technique, sessions, first, last, score }) {
+function factsOf({ source, target, sensor, name, technique, sessions, first, last, score }, ports) {
   const href = technique && `https://attack.mitre.org/techniques/${technique.replace(".", "/")}/`;
   return facts({
-    Host: host && hostLink(host, sensor),
+    Source: source && hostLink(source, sensor),
+    Target: target && hostLink(target, sensor),
     Name: name,
+    Port: ports.length === 1 && ports[0][0],
     Sensor: sensor,
     "ATT&CK technique": href && h("a", { href, rel: "noreferrer" }, technique),
     Sessions: `${whole(sessions)} in ${span(last - first)}`,
@@ -83,5 +85,5 @@ function answerCard(path, { incident, teaches }) {
 function commonest(name, { top, distinct, incident }) {
   const row = ([value, count]) => [linked(value || "unknown", incident.sensor), count / incident.sessions, whole(count)];
   const aside = distinct[name] > top[name].length && `The busiest ${top[name].length} of ${whole(distinct[name])}`;
-  return top[name].length > 0 && card(name[0].toUpperCase() + name.slice(1), aside, bars(top[name].map(row)));
+  return distinct[name] > 1 && card(name[0].toUpperCase() + name.slice(1), aside, bars(top[name].map(row)));
 }

@@ -21,7 +21,7 @@ export async function view({ learning, now }) {
     h(".row", h("h2", "Generations"), filterMenu("servable", "Every retrain", [["true", "Only those that can serve"]]), h("span.note.wide", LEGEND)),
     h(
       "section.card.flush",
-      shown.length ? table(shown, ({ number }) => number, columns(learning)) : nothingListed(),
+      shown.length ? table(shown, ({ base, number }) => `${base}.${number}`, columns(learning)) : nothingListed(),
       isUntried && empty("No retrain yet", learning.enabled ? "One starts when labels come. Give some in Review." : "The service was started with --no-learn."),
     ),
     pager(PAGE, shown.length, { more: generations.length > PAGE }),
@@ -45,7 +45,7 @@ function servingCard(learning, now) {
   );
 }
 
-function columns({ enabled }) {
+function columns({ enabled, serving: current }) {
   const measured = (rate) => (rate == null ? "–" : percent(rate));
   const rate = (name) => ({ evidence: { challenger, serving, held_out } }) =>
     challenger?.[name] != null ? [h("span.muted", `${measured(serving[name])} → `), percent(challenger[name])] : measured(held_out?.[name]);
@@ -55,7 +55,7 @@ function columns({ enabled }) {
   const state = ({ number, serving, pinned, can_serve }) =>
     serving ? [tag("serving"), pinned && [" ", tag("pinned")]] : can_serve && enabled && choose("Serve", `/models/${number}/pin`, `serve ${number}`);
   return [
-    ["Number.short", ({ number }) => h("b", number)],
+    ["Number.short", ({ number, base }) => [h("b", number), base !== current.base && h(".note", `of model ${base}`)]],
     ["Outcome.short", ({ outcome }) => tag(outcome, outcome === "kept" ? "not promoted" : outcome)],
     ["Evidence.wide", ({ outcome, evidence }) => [h(".sentence", summaryOf(outcome, evidence)), h(".note", context(evidence))]],
     ["Labels.number.wide", ({ evidence }) => labels(evidence) >= 0 && whole(labels(evidence))],

@@ -1,7 +1,7 @@
 // One session's score, and the reasons for it.
 
 import { h } from "./dom.js";
-import { linked } from "./links.js";
+import { incidentLink, linked } from "./links.js";
 import { bars, copyable, table } from "./parts.js";
 import { briefAddress, route, size, verdictOf } from "./words.js";
 
@@ -19,6 +19,7 @@ export function reasons({ verdict, drivers, votes, score, ensemble_score, resolv
     ["Normally.snug", ({ normal }) => h("span.muted", normal)],
     ["Benign ↔ attack.short.wide", ({ contribution }) => push(contribution, Math.abs(drivers[0].contribution))],
   ];
+  const { finding, finding_score } = verdict.session;
   const vote = (name, value) => [name, value, value.toFixed(2), verdictOf(value, threshold)];
   const fields = Object.entries({ id: verdict.id, ...verdict.session }).map(([name, value]) => `${name}: ${value}`);
   return [
@@ -37,6 +38,7 @@ export function reasons({ verdict, drivers, votes, score, ensemble_score, resolv
           vote(h("b", "together"), ensemble_score),
           ...(resolved ? [vote(h("b", "after the resolver"), score)] : []),
         ]),
+        finding && h("p.note", "It is part of ", incidentLink(finding, "an incident"), finding_score ? `, so its verdict’s score is at least ${finding_score.toFixed(2)}.` : "."),
         model !== verdict.model && h("p.note", `This is the view of model ${model}, which serves now. Model ${verdict.model} scored it ${verdict.score.toFixed(2)}.`),
       ),
     ),

@@ -17,14 +17,14 @@ def click(page, name):
 def test_the_first_page_leads_from_the_worst_host_to_its_beacon_which_stays_fresh(page, sensor):
     sensor.process(found(scan(30)), beacon(100), summary_of_the_victim())
     page.goto(sensor.url)
-    expect(page.locator("tbody a")).to_have_text([VICTIM, "203.0.113.7"])
-    page.get_by_role("link", name=VICTIM).click()
+    expect(page.locator(".list tbody a")).to_have_text([VICTIM, "203.0.113.7"])
+    page.get_by_role("link", name=VICTIM).first.click()
     expect(page.locator("section", has_text="New for this host").locator("tbody tr")).to_contain_text([DOMAIN])
     expect(page.locator("section", has_text="mail.example.org")).to_contain_text("only this host")
     expect(page.get_by_role("img", name="Sessions in each 60 min")).to_be_visible()
 
     page.get_by_role("link", name="Beacon").click()
-    expect(page.get_by_role("img", name=re.compile(r"last 59 sessions, typically (59|60|61) s"))).to_be_visible()
+    expect(page.get_by_role("img", name=re.compile(r"last 59 sessions, typically (59|60|61)(\.\d)? s"))).to_be_visible()
     expect(page.get_by_role("link", name="T1071.001")).to_have_attribute("href", re.compile("/T1071/001/$"))
     expect(page.locator(".facts")).to_contain_text(DOMAIN)
     page.context.grant_permissions(["clipboard-read"])

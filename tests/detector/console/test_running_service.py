@@ -4,12 +4,15 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.detector.console.browsing import press, settle
+from detector.models.storage import save_model
+from tests.detector.console.browsing import press, settle, toast
+from tests.detector.incidents.servers import receiving
 from tests.made_up import as_rows, kyoto_sessions
-from tests.support import Process, wait_until
+from tests.producers.sensor_logs import lines, numbered, port_scan
+from tests.support import Process, invoke, wait_until
 
 
-def test_labelling_by_keyboard_makes_a_generation_that_can_be_rolled_back(page, model_folder, tmp_path):
+def test_labelling_by_keyboard_makes_a_generation_that_is_rolled_back_and_undone(page, model_folder, tmp_path):
     """One host begins attacks that look harmless to the model, and another stays harmless."""
     loud = [each for each in kyoto_sessions(900, seed=1) if each["label"] == 1 and each["source_bytes"] > 800]
     hosts = {"ssh": "2001:db8::bad", "http": "2001:db8::1"}
@@ -45,5 +48,65 @@ def test_labelling_by_keyboard_makes_a_generation_that_can_be_rolled_back(page, 
         pinned, promoted = (page.locator("tr", has_text=tag).locator("b").first for tag in ("pinned", "Better on"))
         assert int(pinned.inner_text()) < int(promoted.inner_text())
         wait_until(lambda: hub.metric("detector_model_generation") == int(pinned.inner_text()))
+
+        settle(page)
+        page.get_by_role("button", name="Unpin").click()
+        expect(page.locator("#serving")).not_to_contain_text("pinned")
+        page.get_by_role("link", name="Review").click()
+        for _ in range(2):
+            press(page, "u", re.compile(r"Took back \d\d labels"))
+        expect(page.locator(".queue .choice")).to_have_count(2)
+        page.get_by_role("link", name="Overview").click()
+        expect(page.get_by_text("No new labels to learn from")).to_be_visible()
+        expect(page.get_by_text("The model is as it was trained")).to_be_visible()
         hub.stop()
         expect(page.get_by_role("alert")).to_contain_text("the hub does not answer")
+
+
+def test_before_there_is_a_model_the_page_says_why_it_waits(page, tmp_path):
+    log = tmp_path / "conn.log"
+    with Process("run", log, "--follow", "--out", tmp_path / "out", "--listen", ":0") as run:
+        page.goto(run.url)
+        expect(page.get_by_role("alert")).to_contain_text(re.compile(f"{log}.* not exist"))
+        expect(page.get_by_role("heading", name="Not ready yet")).to_be_visible()
+        log.write_text(lines(*numbered(0, 400)))
+        expect(page.get_by_role("alert")).to_contain_text("400 of 1,000 sessions")
+        assert "400 of 1,000 sessions" in run.get("/")
+
+
+def test_through_kafka_a_host_is_investigated_answered_and_its_refused_alert_sent_again(
+    page, sensor_model, kafka, at_kafka, tmp_path
+):
+    """The sensor's reader, the worker and the hub share nothing but the broker."""
+    save_model(sensor_model, model := tmp_path / "model")
+    (log := tmp_path / "conn.log").write_text(lines(*numbered(0, 50), *port_scan("10.0.0.66", "10.0.0.9", 300)))
+    run = "run", *at_kafka, "--group", kafka.prefix, "--model", model, "--listen", ":0", "--label-budget", 1
+    with (
+        receiving("http", answers=[(400, "too spicy")]) as hook,
+        Process(*run, "--role", "hub", "--webhook", hook.url) as hub,
+        Process(*run, "--role", "worker") as worker,
+    ):
+        invoke("replay", log, *at_kafka, "--sensor", "east")
+        wait_until(lambda: worker.metric("detector_sessions_total") == 350)
+        page.goto(hub.url)
+        page.get_by_role("link", name="10.0.0.66").first.click()
+        expect(page.locator(".facts")).to_contain_text("Inside the site")
+        expect(page.locator("section", has_text="The services that it used")).to_contain_text("10.0.0.9")
+        expect(page.get_by_text("Latest sessions")).to_be_hidden()
+
+        page.get_by_role("link", name=re.compile("^Incidents")).click()
+        expect(page.locator("tr", has_text="too spicy")).to_be_visible()
+        page.get_by_role("button", name="Send again").click()
+        expect(page.get_by_text("Alerts that were not delivered")).to_be_hidden()
+        assert [body for *_, body in hook.got].count(hook.got[0][2]) == 2
+
+        page.get_by_role("link", name=re.compile("^Scan from 10.0.0.66")).click()
+        expect(page.locator(".facts")).to_contain_text("east")
+        page.get_by_role("button", name="An attack").click()
+        expect(toast(page)).to_contain_text("labelled")
+        page.get_by_role("link", name="Labels").click()
+        expect(page.locator("tbody tr").first).to_contain_text("malicious")
+        page.get_by_role("link", name=re.compile("^Review")).click()
+        press(page, "b", "Labelled 1 session benign")
+        page.get_by_role("link", name="Overview").click()
+        expect(page.locator(".card", has_text="Sessions in all")).to_contain_text("350")
