@@ -16,7 +16,7 @@ from producers.history.memory import Distinct, Memory
 from producers.history.table import DAY, HOUR, MINUTE, key_of
 from producers.history.traffic import Traffic
 
-_ENOUGH_POINTS = 2.6
+_ENOUGH_POINTS, _FAINT_POINTS = 2.6, 0.5
 _PATIENCE = 45 * MINUTE
 """A video or a busy page keeps time for a while, and an agent takes a while to reach every desk."""
 _FINDINGS_OF_A_HOST = 2
@@ -47,7 +47,7 @@ class Beacon(Detection):
         if not len(rows):
             return None
 
-        rhythm = self._rhythms.follow(channels, now.start[rows], now.sent[rows], now.destination[rows])
+        rhythm = self._rhythms.follow(channels, now.start[rows], (now.sent * now.served)[rows], now.destination[rows])
         rotating = self._prefer_rotation(traffic, rows, channels, rhythm)
         steady = rhythm.check_ins >= 3
         rows, channels, rhythm, rotating = rows[steady], channels[steady], rhythm.take(steady), rotating[steady]
@@ -63,12 +63,13 @@ class Beacon(Detection):
         return Signs(rows, self._subjects(traffic, rows, channels, scores), scores, facts)
 
     def explain(self, facts: Facts) -> list[str]:
-        jitter = f", give or take {2 * facts['jitter']:.0%}," if 0.04 <= facts["jitter"] < 0.4 else ""
-        pace = f"{'every' if facts['jitter'] < 0.4 else 'about every'} {span(facts['period'])}{jitter}"
+        jitter = f", give or take {2 * facts['jitter']:.0%}," if 0.04 <= facts["jitter"] < 0.3 else ""
+        pace = f"{'every' if facts['jitter'] < 0.3 else 'about every'} {span(facts['period'])}{jitter}"
         clauses = [f"{pace} for {span(max(facts['seconds'], facts['period']))}"]
-        clauses += [f"about {size(facts['size'])} each time"] * (facts["size_spread"] < 0.2)
+        clauses += [f"about {size(facts['size'])} each time"] * (facts["size_spread"] < 0.2 and facts["size"] > 0)
         clauses += ["through a proxy"] * bool(facts["proxied"])
-        clauses += ["to one server after another"] * bool(facts["rotating"])
+        servers = f"{facts['destinations']:,.0f} servers"
+        clauses += [f"to {servers}{' in turn' * bool(facts['rotating'])}"] * (facts["destinations"] > 1)
         return clauses + explain_rarity(facts)
 
     def _prefer_rotation(self, traffic: Traffic, rows: Ints, channels: Hashes, rhythm: Rhythm) -> Flags:
@@ -87,7 +88,7 @@ class Beacon(Detection):
         return rotating
 
     def _subjects(self, traffic: Traffic, rows: Ints, channels: Hashes, scores: Floats) -> Hashes:
-        sources, times = traffic.now.source[rows], traffic.now.start[rows]
+        sources, times = key_of(traffic.now.source[rows], COMMON[traffic.now.port[rows]]), traffic.now.start[rows]
         found = np.flatnonzero((scores >= MEDIUM) | (self._places.find(channels) >= 0))
         opened = scores[found] >= MEDIUM
         places = np.zeros(len(found))
@@ -112,14 +113,22 @@ def _may_check_in(traffic: Traffic) -> Flags:
 
 def _evidence(traffic: Traffic, rows: Ints, rhythm: Rhythm, rarity: Rarity, wary: Flags) -> Floats:
     """Implants add jitter, and programs pick round periods. Where we are `wary`, any metronome is a monitor's."""
-    now = traffic.now
-    steadiness = 0.65 * (1 - ramp(rhythm.jitter, 0.1, 0.62)) + 0.35 * (1 - ramp(rhythm.size_spread, 0.05, 0.6))
-    minutes = rhythm.period / (5 * MINUTE)
-    round_period = (minutes > 0.9) & (np.abs(minutes - np.rint(minutes)) < 0.02 * np.minimum(minutes, 5))
-    metronome = 1 - ramp(rhythm.tremor, 0.03, 0.06)
-    timer = metronome * (2.5 * round_period * (1 - (rarity.rare + rarity.new) / 2) + 5 * (wary | rarity.in_baseline))
+    now, minutes = traffic.now, rhythm.period / (5 * MINUTE)
+    round_period = (minutes > 0.9) & (np.abs(minutes - np.rint(minutes)) < 0.04 * np.minimum(minutes, 4))
+    timer = 3.0 * round_period * (1 - (rarity.rare + rarity.new) / 2) + 5 * (wary | rarity.in_baseline)
     plumbing = 4.0 * (now.protocol[rows] == ICMP) + 2.0 * ((now.protocol[rows] == UDP) & (now.port[rows] == _DNS))
-    amount = np.log2(rhythm.recent / 6)
-    points = amount + rarity.points * ramp(rhythm.check_ins, 4, 10) - timer - plumbing
-    evidence: Floats = steadiness * points * ramp(rhythm.seconds, 0, _PATIENCE) / _ENOUGH_POINTS
+    points = np.log2(np.maximum(rhythm.recent / 6, 1)) + rarity.points * ramp(rhythm.check_ins, 3, 6)
+    points = np.maximum(points - timer * ramp(rhythm.exact, 0.35, 0.55) - plumbing, np.minimum(points, _FAINT_POINTS))
+    # To call an odd port all day long is telling, however unevenly.
+    steadiness = np.maximum(_steadiness(rhythm), 0.55 * rarity.odd_port * ramp(rhythm.recent, 200, 1500))
+    evidence: Floats = steadiness * points * ramp(rhythm.kept_up, 0, 0.8 * _PATIENCE) / _ENOUGH_POINTS
     return evidence
+
+
+def _steadiness(rhythm: Rhythm) -> Floats:
+    """From 0 to 1. People's programs work in bursts, and open several connections at once."""
+    timing, sizes = 1 - ramp(rhythm.jitter, 0.1, 0.62), 1 - ramp(rhythm.size_spread, 0.1, 0.55)
+    unbroken = ramp(rhythm.kept_up / (rhythm.kept_up + rhythm.paused), 0.2, 0.7)
+    single = 0.4 + 0.6 * ramp(rhythm.check_ins / rhythm.connections, 0.45, 0.85)
+    steadiness: Floats = (timing * (0.55 + 0.45 * sizes) + (1 - timing) * 0.35 * sizes) * unbroken * single
+    return steadiness

@@ -23,6 +23,8 @@ from producers.history.table import DAY
 from producers.history.traffic import Connections, Past, Traffic
 
 _SIGNATURES = 4
+_FEW_SOURCES = 3
+"""What more sources do together counts against none of them."""
 _DOUBT_LEFT_BY_AN_ALERT = 0.7
 
 
@@ -97,7 +99,7 @@ class Detections:
         return Finding(
             id=self._id(detection, key), sensor=self._sensor, behaviour=detection.behaviour,
             subject=f"{case.subject:016x}", score=score,
-            host=sources.busiest if detection.blames and sources.distinct == 1 else None,
+            host=sources.busiest if detection.blames and sources.distinct <= _FEW_SOURCES else None,
             severity=SEVERITIES[sum(score >= least for least in (MEDIUM, HIGH, CRITICAL))],
             reason=f"{reason[0].upper()}{reason[1:]}.", technique=detection.technique, first=case.first, last=case.last,
             quiet_seconds=detection.quiet_seconds, sessions=case.sessions, volume=int(case.facts.get("volume", 0)),

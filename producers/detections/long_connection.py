@@ -5,7 +5,7 @@ import numpy as np
 from producers.detections.detection import Detection, Facts, Signs, score_of
 from producers.detections.rarity import Rarity, explain_rarity
 from producers.detections.words import span
-from producers.history.table import DAY, HOUR, key_of
+from producers.history.table import DAY, HOUR
 from producers.history.traffic import Traffic
 
 _SHORTEST, _LONG_ENOUGH = HOUR, 12 * HOUR
@@ -16,6 +16,7 @@ class LongConnection(Detection):
     """Every device keeps one open for push messages, so length alone is never enough."""
 
     behaviour, technique, quiet_seconds = "long connection", "T1572", DAY
+    revises = True  # the first host to log its connection to a popular server seems to be alone
 
     def examine(self, traffic: Traffic) -> Signs | None:
         now = traffic.now
@@ -24,8 +25,10 @@ class LongConnection(Detection):
             return None
         rarity = Rarity.of(traffic, rows)
         points = np.log2(np.minimum(now.duration[rows], _LONG_ENOUGH) / _SHORTEST) + rarity.points
-        evidence = (points / _ENOUGH_POINTS) ** 2 * rarity.unshared * np.where(rarity.in_baseline, 0.5, 1)
-        subjects = key_of(now.source[rows], traffic.past.target[rows])
+        evidence = (
+            np.minimum((points / _ENOUGH_POINTS) ** 4, 2) * rarity.unshared * np.where(rarity.in_baseline, 0.5, 1)
+        )
+        subjects = traffic.past.target[rows]
         return Signs(rows, subjects, score_of(evidence), rarity.facts | {"duration": now.duration[rows]})
 
     def explain(self, facts: Facts) -> list[str]:

@@ -31,7 +31,6 @@ class Rarity(NamedTuple):
     unnamed: Flags
     clients: Floats
     age: Floats
-    port: Ints
 
     @classmethod
     def of(cls, traffic: Traffic, rows: Ints) -> Self:
@@ -44,9 +43,7 @@ class Rarity(NamedTuple):
         new = ramp(np.abs(first - past.site_began), 6 * HOUR, 20 * HOUR) * (age < 3 * DAY)
         direct = outbound & ~now.to_inside[rows]
         odd_port, unnamed = direct & ~COMMON[now.port[rows]], direct & past.unnamed[rows]
-        return cls(
-            unshared, large * unshared, large * new, in_baseline, odd_port, unnamed, clients, age, now.port[rows]
-        )
+        return cls(unshared, large * unshared, large * new, in_baseline, odd_port, unnamed, clients, age)
 
     @property
     def points(self) -> Floats:
@@ -64,7 +61,7 @@ def explain_rarity(facts: Facts) -> list[str]:
     clauses = {
         f"only {counted(others, 'other host')} here used it" if others else "no other host here uses it": facts["rare"],
         f"first seen {span(facts['age'])} earlier" if facts["age"] > 60 else "never seen before": facts["new"],
-        f"port {facts['port']:.0f} is not a common one": facts["odd_port"],
+        "the port is not a common one": facts["odd_port"],
         "no DNS answer led to it": facts["unnamed"],
     }
     return [clause for clause, weight in clauses.items() if weight >= 0.25]

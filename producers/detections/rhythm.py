@@ -10,9 +10,6 @@ from producers.history.table import DAY, HOUR
 from producers.jit import kernel, step
 
 _GAPS = 7
-_COLUMNS = ("check_ins", "recent", "period", "jitter", "tremor", "size", "size_spread", "turns", "time", "peer", "best")
-_CHECK_INS, _RECENT, _PERIOD, _JITTER, _TREMOR, _SIZE, _SIZE_SPREAD, _TURNS, _TIME, _PEER, _BEST, _RING = range(3, 15)
-_FIGURES = 8
 _BURST_SECONDS = 1.0
 _FADE_SECONDS = 16 * HOUR
 _MEMORY = 60
@@ -23,15 +20,18 @@ class Rhythm(NamedTuple):
 
     rows: Ints
     seconds: Floats
+    connections: Floats
     check_ins: Floats
     recent: Floats
     """The check-ins of about the last day."""
+    kept_up: Floats
+    """The seconds of about the last day in which it kept its pace, with no pause of several periods."""
+    paused: Floats
     period: Floats
-    """The median of the latest gaps."""
     jitter: Floats
     """How far gaps are from the period, as a share of it: 0 for a metronome, and about 0.65 for random arrivals."""
-    tremor: Floats
-    """The same, but a missed or extra check-in counts for little."""
+    exact: Floats
+    """The share of gaps that are the period to within 3%."""
     size: Floats
     size_spread: Floats
     turns: Floats
@@ -41,14 +41,19 @@ class Rhythm(NamedTuple):
         return type(self)(*(column[wanted] for column in self))
 
 
+_COLUMNS = (*Rhythm._fields[3:], "median", "last_size", "time", "peer", "best", *(f"gap {n}" for n in range(_GAPS)))
+_CHECK_INS, _RECENT, _KEPT_UP, _PAUSED, _PERIOD, _JITTER, _EXACT, _SIZE, _SIZE_SPREAD, _TURNS = range(3, 13)
+_MEDIAN, _LAST_SIZE, _TIME, _PEER, _BEST, _RING = range(13, 19)
+
+
 class Rhythms:
     def __init__(self, memory: Memory, name: str, limit: int) -> None:
-        self._table = memory.table(name, *_COLUMNS, *(f"gap {n}" for n in range(_GAPS)), quiet=DAY, limit=limit)
+        self._table = memory.table(name, *_COLUMNS, quiet=DAY, limit=limit)
 
     def follow(self, channels: Hashes, times: Floats, sizes: Floats, peers: Hashes) -> Rhythm:
-        visit, figures = self._table.visit(channels, times), np.empty((_FIGURES, len(times)))
+        visit, figures = self._table.visit(channels, times), np.empty((_MEDIAN - _CHECK_INS, len(times)))
         _follow(self._table.cells, visit.rows, times, sizes, (peers >> np.uint64(12)).astype(float), figures)
-        return Rhythm(visit.rows, times - visit.first, *figures)
+        return Rhythm(visit.rows, times - visit.first, visit.count, *figures)
 
     def best(self, rows: Ints, evidence: Floats) -> Floats:
         """The most that each channel has shown, so that a change of pace does not clear it."""
@@ -56,45 +61,52 @@ class Rhythms:
 
 
 @step
-def _median_gap(cells: Floats, row: int, held: int) -> float:
+def _median_gap(state: Floats, held: int) -> float:
     for one in range(_RING, _RING + held):
         below = equal = 0
         for other in range(_RING, _RING + held):
-            below += cells[row, other] < cells[row, one]
-            equal += cells[row, other] == cells[row, one]
+            below += state[other] < state[one]
+            equal += state[other] == state[one]
         if below <= held // 2 < below + equal:
-            return float(cells[row, one])
+            return float(state[one])
     return 0.0
 
 
 @step
-def _check_in(cells: Floats, row: int, gap: float, size: float, peer: float) -> None:
-    gaps = int(cells[row, _CHECK_INS]) - 1
-    if gaps:
-        weight, off = 1 / min(gaps, _MEMORY), abs(gap / cells[row, _PERIOD] - 1)
-        cells[row, _JITTER] += weight * (min(off, 1.0) - cells[row, _JITTER])
-        cells[row, _TREMOR] += weight * (min(off, 0.1) - cells[row, _TREMOR])
-    weight = 1 / min(gaps + 1, _MEMORY)
-    spread = abs(size - cells[row, _SIZE]) / max(size, cells[row, _SIZE], 1.0)
-    cells[row, _SIZE_SPREAD] += weight * (spread - cells[row, _SIZE_SPREAD])
-    cells[row, _TURNS] += weight * ((peer != cells[row, _PEER]) - cells[row, _TURNS])
-    cells[row, _RING + gaps % _GAPS] = gap
-    cells[row, _PERIOD] = _median_gap(cells, row, min(gaps + 1, _GAPS))
-    cells[row, _RECENT] *= np.exp(-gap / _FADE_SECONDS)
+def _average_in(state: Floats, column: int, value: float, count: int) -> None:
+    state[column] += (value - state[column]) / min(count, _MEMORY)
+
+
+@step
+def _check_in(state: Floats, gap: float, size: float, peer: float) -> None:
+    gaps, left = int(state[_CHECK_INS]), np.exp(-gap / _FADE_SECONDS)
+    off = abs(gap / state[_MEDIAN] - 1) if gaps > 1 else 0.0
+    if gaps > 1:
+        _average_in(state, _JITTER, min(off, 1.0), gaps - 1)
+        _average_in(state, _EXACT, off < 0.03, gaps - 1)
+    state[_RECENT] *= left
+    state[_KEPT_UP] = state[_KEPT_UP] * left + gap * (off < 4)
+    state[_PAUSED] = state[_PAUSED] * left + gap * (off >= 4)
+    _average_in(state, _SIZE_SPREAD, abs(size - state[_LAST_SIZE]) / max(size, state[_LAST_SIZE], 1.0), gaps)
+    _average_in(state, _SIZE, size, gaps)
+    _average_in(state, _TURNS, peer != state[_PEER], gaps)
+    state[_RING + (gaps - 1) % _GAPS] = gap
+    state[_MEDIAN] = _median_gap(state, min(gaps, _GAPS))
+    _average_in(state, _PERIOD, state[_MEDIAN], max(1, gaps - _GAPS))
 
 
 @kernel
 def _follow(cells: Floats, rows: Ints, times: Floats, sizes: Floats, peers: Floats, figures: Floats) -> None:
     for at in range(len(rows)):
-        row = rows[at]
-        gap, begun = times[at] - cells[row, _TIME], cells[row, _CHECK_INS] > 0
+        state = cells[rows[at]]
+        gap, begun = times[at] - state[_TIME], state[_CHECK_INS] > 0
         if gap >= _BURST_SECONDS or not begun:
             if begun:
-                _check_in(cells, row, gap, sizes[at], peers[at])
-            cells[row, _TIME], cells[row, _SIZE], cells[row, _PEER] = times[at], sizes[at], peers[at]
-            cells[row, _CHECK_INS] += 1
-            cells[row, _RECENT] += 1
+                _check_in(state, gap, sizes[at], peers[at])
+            state[_TIME], state[_LAST_SIZE], state[_PEER] = times[at], sizes[at], peers[at]
+            state[_CHECK_INS] += 1
+            state[_RECENT] += 1
         elif gap > 0:
-            cells[row, _TIME] += gap / 2  # a steady stream is no check-in every second
-        for figure in range(_FIGURES):
-            figures[figure, at] = cells[row, _CHECK_INS + figure]
+            state[_TIME] += gap / 2  # a steady stream is no check-in every second
+        for figure in range(len(figures)):
+            figures[figure, at] = state[_CHECK_INS + figure]

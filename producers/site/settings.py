@@ -17,4 +17,4 @@ class SiteSettings:
     detect: bool = True
     """False computes only the window features, as training needs."""
     hunting: bool = False
-    """True computes no window features, keeps the faint leads too, and tells its findings only at the end."""
+    """True computes no window features, keeps the faint leads too, and is in no hurry to tell its findings."""

@@ -26,7 +26,7 @@ from producers.windows.windows import Windows, sightings_of
 HISTORY_FILE = "history.npz"
 """In a baseline model's folder."""
 
-_FINDINGS_SECONDS, _SUMMARIES_SECONDS = 0.5, 3.0
+_FINDINGS_SECONDS, _HUNTED_FINDINGS_SECONDS, _SUMMARIES_SECONDS = 0.5, 60.0, 3.0
 _SPARE_TIME = 50
 """Summaries wait so many times as long as they last took."""
 _HOSTS_IN_TURN, _HOSTS_AT_THE_END = 100, 300
@@ -84,10 +84,10 @@ class Site:
     def take_notices(self, final: bool = False) -> tuple[Notice, ...]:
         """What has changed. A finding that opens is told at once, and all else in a moment or at the `final` call."""
         now, hunting = time.monotonic(), self._settings.hunting
-        if not final and (hunting or not (self._detections.has_opened or now >= self._findings_due)):
+        if not (final or now >= self._findings_due or (self._detections.has_opened and not hunting)):
             return ()
         self._history.warn_if_none_inside(final)
-        findings, self._findings_due = self._detections.take_findings(self._history.now), now + _FINDINGS_SECONDS
+        findings, self._findings_due = self._detections.take_findings(self._history.now), now + self._pause
         self._involved.update(each.busiest for finding in findings for each in (finding.sources, finding.destinations))
         if hunting or not (self._unsummarised and (final or now >= self._summaries_due)):
             return tuple(findings)
@@ -132,7 +132,8 @@ class Site:
         self._summaries = Summaries(self.sensor, self._history)
         self._involved: set[str | None] = set()
         self._unsummarised = False
-        self._findings_due, self._summaries_due = 0.0, time.monotonic() + 1
+        self._pause = _HUNTED_FINDINGS_SECONDS if settings.hunting else _FINDINGS_SECONDS
+        self._findings_due, self._summaries_due = time.monotonic() + self._pause, time.monotonic() + 1
 
     def _snapshot(self) -> Arrays:
         return self._windows.saved() | self._memory.saved()
