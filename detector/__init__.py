@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from detector.api.trained import load as load
     from detector.api.trained import train as train
     from detector.api.verdicts import Verdicts as Verdicts
+    from detector.hunting.hunt import hunt as hunt
     from producers.errors import DetectorError as DetectorError
     from producers.errors import InputError as InputError
 
@@ -27,6 +28,7 @@ __version__ = "0.2.0"
 _HOMES = {
     "train": "detector.api.trained",
     "load": "detector.api.trained",
+    "hunt": "detector.hunting.hunt",
     "Detector": "detector.api.trained",
     "Verdicts": "detector.api.verdicts",
     "DetectorClassifier": "detector.api.for_sklearn",

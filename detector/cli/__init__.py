@@ -9,6 +9,7 @@ from detector.cli import (
     demo,
     evaluate,
     fetch,
+    hunt,
     labelling,
     replay,
     reproduce,
@@ -20,7 +21,8 @@ from detector.cli import (
 )
 
 COMMANDS = (
-    demo.demo, fetch.fetch, simulate.write_simulated, train.train, evaluate.evaluate, reproduce.reproduce, run.run,
+    demo.demo, hunt.hunt,
+    fetch.fetch, simulate.write_simulated, train.train, evaluate.evaluate, reproduce.reproduce, run.run,
     replay.replay, search.search, check.check, labelling.label, labelling.models, alert.send_test_alert,
     state.backup, state.restore, state.rebuild,
 )  # fmt: skip

@@ -63,25 +63,8 @@ class Incident(Struct, kw_only=True):
 
     @property
     def title(self) -> str:
-        """As in `Scan from 203.0.113.7 to 18 hosts on 40 ports`."""
-        finding = self.finding
-        destinations = _one_or_count(finding.destinations, "hosts")
-        if finding.name:
-            destinations = f"{finding.name} ({destinations})" if destinations else finding.name
-        parts = {
-            "from": _one_or_count(finding.sources, "sources"),
-            "to": destinations,
-            "on port" if only_value(finding.ports) else "on": _one_or_count(finding.ports, "ports"),
-        }
-        behaviour = finding.behaviour[:1].upper() + finding.behaviour[1:]
-        return " ".join([behaviour, *(f"{word} {part}" for word, part in parts.items() if part)])
+        return self.finding.title
 
 
 def only_value(tally: Tally) -> str | None:
     return tally.busiest if tally.distinct == 1 else None
-
-
-def _one_or_count(tally: Tally, plural: str) -> str:
-    if tally.distinct <= 1:
-        return "an unknown address" if tally.busiest == "" else tally.busiest or ""
-    return f"{tally.distinct:,}{' or more' * (tally.distinct > len(tally.top))} {plural}"

@@ -28,6 +28,11 @@ class Tally(Struct, frozen=True):
     def busiest(self) -> str | None:
         return next(iter(self.top), None)
 
+    def one_or_count(self, plural: str) -> str:
+        if self.distinct <= 1:
+            return "an unknown address" if self.busiest == "" else self.busiest or ""
+        return f"{self.distinct:,}{' or more' * (self.distinct > len(self.top))} {plural}"
+
 
 class Finding(Struct, frozen=True, kw_only=True, tag="finding"):
     """One behaviour of one subject, with all that is known of it so far."""
@@ -66,6 +71,20 @@ class Finding(Struct, frozen=True, kw_only=True, tag="finding"):
     """Up to about 120 evenly spaced times, each with the sessions that began from then until the next."""
     latest: tuple[float, ...] = ()
     """When each of its last 60 sessions began, which shows a beacon's rhythm."""
+
+    @property
+    def title(self) -> str:
+        """As in `Scan from 10.0.0.7 to 18 hosts on 40 ports`."""
+        destinations = self.destinations.one_or_count("hosts")
+        if self.name:
+            destinations = f"{self.name} ({destinations})" if destinations else self.name
+        parts = {
+            "from": self.sources.one_or_count("sources"),
+            "to": destinations,
+            "on port" if self.ports.distinct == 1 else "on": self.ports.one_or_count("ports"),
+        }
+        behaviour = self.behaviour[:1].upper() + self.behaviour[1:]
+        return " ".join([behaviour, *(f"{word} {part}" for word, part in parts.items() if part)])
 
 
 class Peer(Struct, frozen=True, kw_only=True):

@@ -40,7 +40,7 @@ class Beacon(Detection):
         proxied &= PROXIES[now.port] | (WEB[now.port] & past.to_gateway & (now.port > 1024))
         through_proxy = proxied & (past.name == 0)  # where it leads is not known, so neither is who else goes there
         rows = traffic.rows(_may_check_in(traffic))
-        channels = key_of(now.source[rows], past.target[rows])
+        channels = key_of(now.source[rows], _servers(traffic, rows))
         unpopular = (past.target_clients < popular_from(past))[rows] | through_proxy[rows]
         wanted = unpopular | (self._places.find(channels) >= 0)  # a finding is revised when its server proves popular
         rows, channels = rows[wanted], channels[wanted]
@@ -68,7 +68,7 @@ class Beacon(Detection):
         clauses = [f"{pace} for {span(max(facts['seconds'], facts['period']))}"]
         clauses += [f"about {size(facts['size'])} each time"] * (facts["size_spread"] < 0.2 and facts["size"] > 0)
         clauses += ["through a proxy"] * bool(facts["proxied"])
-        servers = f"{facts['destinations']:,.0f} servers"
+        servers = f"{facts['destinations']:,.0f} addresses"
         clauses += [f"to {servers}{' in turn' * bool(facts['rotating'])}"] * (facts["destinations"] > 1)
         return clauses + explain_rarity(facts)
 
@@ -78,7 +78,7 @@ class Beacon(Detection):
         recurring = np.flatnonzero(now.from_inside[rows] & ~now.to_inside[rows] & (past.target_clients[rows] <= 2))
         some = rows[recurring]
         joint = key_of(now.source[some], now.protocol_and_port[some])
-        together = self._rotations.follow(joint, now.start[some], now.sent[some], past.target[some])
+        together = self._rotations.follow(joint, now.start[some], now.sent[some], _servers(traffic, some))
         better = (together.turns >= 0.4) & (together.jitter < 0.35) & (together.size_spread < 0.5)
         better &= together.check_ins >= 12
         for ours, theirs in zip((channels, *rhythm), (joint, *together), strict=True):
@@ -98,6 +98,12 @@ class Beacon(Detection):
         subjects = channels.copy()
         subjects[found[crowded]] = sources[found[crowded]]
         return subjects
+
+
+def _servers(traffic: Traffic, rows: Ints) -> Hashes:
+    """A server is known by its name where it has one, whatever addresses that leads to."""
+    names = traffic.past.name[rows]
+    return np.where(names != 0, names, traffic.now.service[rows])
 
 
 def _may_check_in(traffic: Traffic) -> Flags:
@@ -121,6 +127,8 @@ def _evidence(traffic: Traffic, rows: Ints, rhythm: Rhythm, rarity: Rarity, wary
     points = np.maximum(points - timer * ramp(rhythm.exact, 0.35, 0.55) - plumbing, np.minimum(points, _FAINT_POINTS))
     # To call an odd port all day long is telling, however unevenly.
     steadiness = np.maximum(_steadiness(rhythm), 0.55 * rarity.odd_port * ramp(rhythm.recent, 200, 1500))
+    # One name with ever new addresses is a large provider's.
+    steadiness *= 1 - 0.5 * rhythm.turns * (traffic.past.name[rows] != 0) * ramp(rhythm.jitter, 0.15, 0.3)
     evidence: Floats = steadiness * points * ramp(rhythm.kept_up, 0, 0.8 * _PATIENCE) / _ENOUGH_POINTS
     return evidence
 

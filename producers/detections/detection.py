@@ -47,6 +47,8 @@ class Detection:
     opens_at: ClassVar[float] = MEDIUM
     least_verdict_score: ClassVar[float | None] = 0.5
     """For the sessions of an open finding. One half is ambiguous, and None leaves them to the model."""
+    is_digest: ClassVar[bool] = False
+    """Whether it gathers many small things into one finding, so that each sign is one however few there are."""
     revises: ClassVar[bool] = False
     """Whether a finding takes its latest score, where others keep their highest."""
 

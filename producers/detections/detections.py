@@ -1,7 +1,6 @@
 """Running every detection over a site's traffic, and saying what they have found."""
 
 from hashlib import blake2b
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -117,10 +116,8 @@ class Detections:
     def _alerts_between(self, sources: Tally, destinations: Tally) -> tuple[str, ...]:
         if not len(self._alerts):
             return ()
-        ends = np.array(
-            list(product(*(map(address_of, list(each.top)[:5]) for each in (sources, destinations)))), ADDRESS
-        )
-        rows = self._alerts.find(_hosts_keys(ends[:, 0], ends[:, 1]))
+        ones, others = (np.array([*map(address_of, list(each.top)[:5])], ADDRESS) for each in (sources, destinations))
+        rows = self._alerts.find(_hosts_keys(ones.repeat(len(others)), np.tile(others, len(ones))))
         keys = np.unique(self._alerts.details["signatures"][rows[rows >= 0]]).tolist()
         return tuple(sorted(filter(None, map(self._names.text, filter(None, keys)))))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from producers.core.connections import NO_SUCH_NAME, QUERY
+from producers.core.connections import ANSWER, NO_SUCH_NAME, QUERY
 from producers.detections.detection import Detection, Facts, Signs, score_of
 from producers.detections.words import counted, size, span
 from producers.history.memory import LASTING, Distinct, Memory
@@ -12,10 +12,10 @@ from producers.history.table import HOUR, key_of
 
 class DnsTunnel(Detection):
     behaviour, technique, quiet_seconds = "DNS tunnel", "T1071.004", 6 * HOUR
-    _ENOUGH_BYTES, _POPULAR = 3000, 5
+    _ENOUGH_BYTES, _BYTES_OF_A_QUERY, _FEWEST_NAMES, _POPULAR = 4000, 16, 30, 5
 
     def __init__(self, memory: Memory) -> None:
-        self._names = Distinct(memory, "names under domains", "carried", quiet=self.quiet_seconds)
+        self._names = Distinct(memory, "names under domains", "carried", "weight", quiet=self.quiet_seconds)
         self._clients = Distinct(memory, "hosts that ask for domains", quiet=LASTING)
 
     def hear(self, lookups: Lookups) -> Signs | None:
@@ -24,14 +24,16 @@ class DnsTunnel(Detection):
         sources, domains, times = lookups.source[rows], lookups.domain[rows], lookups.time[rows]
         subjects = key_of(sources, domains)
         names = self._names.count(subjects, lookups.name[rows], times)
-        carried = names.group.total("carried", names.new * lookups.subdomain_length[rows])
-        # A content network has many names too, but short ones, which are asked for again, and by many hosts.
-        one_off = names.distinct >= 0.45 * names.group.count
-        many = names.distinct >= np.where(carried >= 25 * names.distinct, 30, 200)
+        lengths = names.new * lookups.subdomain_length[rows]
+        # A content network has many names too, but they lead to addresses, and many hosts ask for them again.
+        resolved = np.isin(lookups.name[rows], lookups.name[lookups.events["kind"] == ANSWER])
+        weight = names.group.total("weight", (lengths + names.new * self._BYTES_OF_A_QUERY) / np.where(resolved, 4, 1))
+        one_off = names.distinct >= np.maximum(self._FEWEST_NAMES, 0.45 * names.group.count)
         rare = self._clients.count(domains, sources, times).distinct < self._POPULAR
-        evidence = (one_off & many & rare) * np.minimum(1.5 + np.log10(np.maximum(carried, 1) / self._ENOUGH_BYTES), 3)
-        facts = {"names": names.distinct, "volume": carried}
-        return Signs(rows, subjects, score_of(evidence) * (carried >= self._ENOUGH_BYTES), facts)
+        found = one_off & rare & (weight >= self._ENOUGH_BYTES)
+        evidence = found * np.minimum(2 + np.log10(np.maximum(weight, 1) / self._ENOUGH_BYTES), 3)
+        facts = {"names": names.distinct, "volume": names.group.total("carried", lengths)}
+        return Signs(rows, subjects, score_of(evidence), facts)
 
     def explain(self, facts: Facts) -> list[str]:
         names = f"{counted(facts['names'], 'different name')} under one domain in {span(facts['seconds'])}"

@@ -83,7 +83,7 @@ class ScatteredProbes(Detection):
     """The Internet knocks on every address all day, so all that it tries in vain is one finding."""
 
     behaviour, technique, blames, opens_at = "scattered probes", "T1595", False, LOW
-    quiet_seconds = DAY
+    quiet_seconds, is_digest = DAY, True
     _OPENS_AT_PROBES = 100
 
     def __init__(self, memory: Memory) -> None:

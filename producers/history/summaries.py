@@ -30,6 +30,8 @@ class Summaries:
     def of(self, addresses: Iterable[str], others: int) -> Iterator[HostSummary]:
         """Those hosts, and so many of the other inside hosts that have been active, which take turns."""
         pairs = self._history.pairs
+        if not len(pairs):
+            return
         details, live = pairs.details[: len(pairs)], pairs.column("last") > -np.inf
         ends = np.concatenate([address_keys(details["source"]), address_keys(details["destination"])])
         named = address_keys(np.array(list(map(address_of, addresses)), ADDRESS))

@@ -158,7 +158,7 @@ def _visit(
     for at in range(len(wanted)):
         slot, time = _slot(wanted[at], index, keys), times[at]
         row = widen(index[slot]) - 1
-        if row < 0 or abs(time - cells[row, _LAST]) > quiet:
+        if row < 0 or not cells[row, _FIRST] - quiet <= time <= cells[row, _LAST] + quiet:
             if row >= 0:
                 cells[row, _LAST] = -np.inf  # its other columns still serve this batch's earlier sessions
             row, size = size, size + 1

@@ -1,7 +1,6 @@
 """One sensor's view of its site. Every input hands it connections and events, in the order of the log."""
 
 import socket
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -20,16 +19,15 @@ from producers.history.history import History
 from producers.history.memory import Memory
 from producers.history.summaries import Summaries
 from producers.site.journal import FORMAT, Arrays, Journal, load_arrays, save_arrays
+from producers.site.pace import Pace
 from producers.site.settings import SiteSettings
 from producers.windows.windows import Windows, sightings_of
 
 HISTORY_FILE = "history.npz"
 """In a baseline model's folder."""
 
-_FINDINGS_SECONDS, _HUNTED_FINDINGS_SECONDS, _SUMMARIES_SECONDS = 0.5, 60.0, 3.0
-_SPARE_TIME = 50
-"""Summaries wait so many times as long as they last took."""
-_HOSTS_IN_TURN, _HOSTS_AT_THE_END = 100, 300
+_FINDINGS_SECONDS, _HUNTED_FINDINGS_SECONDS, _SUMMARIES_SECONDS = 0.5, 60.0, 2.0
+_HOSTS_IN_TURN, _HOSTS_AT_THE_END = 50, 200
 
 
 class Observation(NamedTuple):
@@ -49,6 +47,8 @@ class Site:
         """With a `state` folder it outlasts a restart, and begins as it was at the saved `position`."""
         self._settings = settings = settings or SiteSettings()
         self.sensor: str = settings.sensor or (position or {}).get("sensor") or socket.gethostname()
+        self.connections = self.events = 0
+        """How many it has been given since it was opened."""
         self._intel, self._journal = Intel(settings.intel), None
         journal = Journal(state, position, self._snapshot) if state else None
         self._begin((journal and journal.last_snapshot()) or {})
@@ -60,6 +60,7 @@ class Site:
         """Add an array of `CONNECTION`."""
         if self._journal:
             self._journal.add(connections)
+        self.connections += len(connections)
         features = np.empty((0, 0)) if self._settings.hunting else self._windows.observe(sightings_of(connections))
         claims = Claims.none(len(connections))
         if (
@@ -79,21 +80,23 @@ class Site:
         if self._settings.detect and len(events):
             if self._journal:
                 self._journal.add(events)
+            self.events += len(events)
             self._detections.hear(self._history.hear(events))
 
     def take_notices(self, final: bool = False) -> tuple[Notice, ...]:
         """What has changed. A finding that opens is told at once, and all else in a moment or at the `final` call."""
-        now, hunting = time.monotonic(), self._settings.hunting
-        if not (final or now >= self._findings_due or (self._detections.has_opened and not hunting)):
-            return ()
-        self._history.warn_if_none_inside(final)
-        findings, self._findings_due = self._detections.take_findings(self._history.now), now + self._pause
-        self._involved.update(each.busiest for finding in findings for each in (finding.sources, finding.destinations))
-        if hunting or not (self._unsummarised and (final or now >= self._summaries_due)):
-            return tuple(findings)
-        hosts = list(self._summaries.of(filter(None, self._involved), _HOSTS_AT_THE_END if final else _HOSTS_IN_TURN))
-        self._involved, self._unsummarised = set(), self._summaries.has_more
-        self._summaries_due = now + max(_SUMMARIES_SECONDS, _SPARE_TIME * (time.monotonic() - now))
+        hunting, findings, hosts = self._settings.hunting, [], []
+        if final or self._findings_pace.is_due(urgent=self._detections.has_opened and not hunting):
+            self._history.warn_if_none_inside(final)
+            with self._findings_pace.taking():
+                findings = self._detections.take_findings(self._history.now)
+            self._involved.update(end.busiest for each in findings for end in (each.sources, each.destinations))
+            self._unsummarised |= bool(findings)
+        if self._unsummarised and not hunting and (final or self._summaries_pace.is_due()):
+            with self._summaries_pace.taking():
+                others = _HOSTS_AT_THE_END if final else _HOSTS_IN_TURN
+                hosts = list(self._summaries.of(filter(None, self._involved), others))
+            self._involved, self._unsummarised = set(), self._summaries.has_more
         return (*findings, *hosts)
 
     def save_history(self, model: Path) -> None:
@@ -132,8 +135,8 @@ class Site:
         self._summaries = Summaries(self.sensor, self._history)
         self._involved: set[str | None] = set()
         self._unsummarised = False
-        self._pause = _HUNTED_FINDINGS_SECONDS if settings.hunting else _FINDINGS_SECONDS
-        self._findings_due, self._summaries_due = time.monotonic() + self._pause, time.monotonic() + 1
+        self._findings_pace = Pace(_HUNTED_FINDINGS_SECONDS if settings.hunting else _FINDINGS_SECONDS)
+        self._summaries_pace = Pace(_SUMMARIES_SECONDS)
 
     def _snapshot(self) -> Arrays:
         return self._windows.saved() | self._memory.saved()
