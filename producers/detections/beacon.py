@@ -54,6 +54,7 @@ class Beacon(Detection):
         rarity = Rarity.of(traffic, rows)
         blind, internal = through_proxy[rows], now.to_inside[rows] & now.from_inside[rows] & ~proxied[rows]
         evidence = _evidence(traffic, rows, rhythm, rarity, wary=blind | internal | ~now.from_inside[rows])
+        evidence[rotating] *= 0.6 + 0.4 * rarity.rare[rotating]  # where few hosts are watched, every server is rare
         for table, chosen in ((self._rhythms, ~rotating), (self._rotations, rotating)):
             evidence[chosen] = table.best(rhythm.rows[chosen], evidence[chosen])
         spreading = (rarity.clients > 1) & (now.start[rows] - past.target_joined[rows] < HOUR) & ~blind
@@ -66,7 +67,7 @@ class Beacon(Detection):
         jitter = f", give or take {2 * facts['jitter']:.0%}," if 0.04 <= facts["jitter"] < 0.3 else ""
         pace = f"{'every' if facts['jitter'] < 0.3 else 'about every'} {span(facts['period'])}{jitter}"
         clauses = [f"{pace} for {span(max(facts['seconds'], facts['period']))}"]
-        clauses += [f"about {size(facts['size'])} each time"] * (facts["size_spread"] < 0.2 and facts["size"] > 0)
+        clauses += [f"about {size(facts['size'])} each time"] * (facts["size_spread"] < 0.2 and facts["size"] >= 20)
         clauses += ["through a proxy"] * bool(facts["proxied"])
         servers = f"{facts['destinations']:,.0f} addresses"
         clauses += [f"to {servers}{' in turn' * bool(facts['rotating'])}"] * (facts["destinations"] > 1)
@@ -121,10 +122,13 @@ def _evidence(traffic: Traffic, rows: Ints, rhythm: Rhythm, rarity: Rarity, wary
     """Implants add jitter, and programs pick round periods. Where we are `wary`, any metronome is a monitor's."""
     now, minutes = traffic.now, rhythm.period / (5 * MINUTE)
     round_period = (minutes > 0.9) & (np.abs(minutes - np.rint(minutes)) < 0.04 * np.minimum(minutes, 4))
-    timer = 3.0 * round_period * (1 - (rarity.rare + rarity.new) / 2) + 5 * (wary | rarity.in_baseline)
+    metronome = ramp(rhythm.exact, 0.35, 0.55)
+    punctual = np.maximum(metronome, 1 - ramp(rhythm.jitter, 0.11, 0.15))
+    timer = 3.0 * round_period * punctual * (1 - (rarity.rare + rarity.new) / 2)
+    timer += 5.0 * metronome * (wary | rarity.in_baseline)
     plumbing = 4.0 * (now.protocol[rows] == ICMP) + 2.0 * ((now.protocol[rows] == UDP) & (now.port[rows] == _DNS))
     points = np.log2(np.maximum(rhythm.recent / 6, 1)) + rarity.points * ramp(rhythm.check_ins, 3, 6)
-    points = np.maximum(points - timer * ramp(rhythm.exact, 0.35, 0.55) - plumbing, np.minimum(points, _FAINT_POINTS))
+    points = np.maximum(points - timer - plumbing, np.minimum(points, _FAINT_POINTS))
     # To call an odd port all day long is telling, however unevenly.
     steadiness = np.maximum(_steadiness(rhythm), 0.55 * rarity.odd_port * ramp(rhythm.recent, 200, 1500))
     # One name with ever new addresses is a large provider's.

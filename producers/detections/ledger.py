@@ -18,6 +18,8 @@ MAX_CASES = 20_000
 _EARLY_SIGNS = 1 << 16
 _PENDING_SIGNS = 1 << 19
 _PIECES = 64
+_LATE_SECONDS = 600
+_MOMENT = np.dtype([("subject", "<u8"), ("end", "<f8")])
 
 
 class _Pending(NamedTuple):
@@ -85,14 +87,19 @@ class Ledger:
 
     def _take_in_early(self, openings: Array) -> None:
         self.has_opened = True
-        openings = openings[np.argsort(openings["subject"], kind="stable")]
-        subjects = openings["subject"].copy()
-        for number, early in enumerate(list(self._early)):
-            places = np.minimum(np.searchsorted(subjects, early["subject"]), len(subjects) - 1)
-            if (taken := subjects[places] == early["subject"]).any():
-                signs, self._early[number] = early[taken], early[~taken]
-                signs["case"] = openings["case"][places[taken]]
-                self._defer(signs, np.full(len(signs), -1.0), {})
+        if not self._early:
+            return
+        early = np.concatenate(self._early)
+        rows = np.flatnonzero(np.isin(early["subject"], openings["subject"]))
+        # A subject may open again and again in one batch. A sign belongs to the next opening, if there is one.
+        openings = openings[np.lexsort((openings["end"], openings["subject"]))]
+        moments = np.empty(len(rows), _MOMENT)
+        moments["subject"], moments["end"] = early["subject"][rows], early["end"][rows] - _LATE_SECONDS
+        places = np.searchsorted(openings[["subject", "end"]].astype(_MOMENT), moments).clip(max=len(openings) - 1)
+        taken = (openings["subject"][places] == moments["subject"]) & (openings["end"][places] >= moments["end"])
+        signs, self._early = early[rows[taken]], deque([np.delete(early, rows[taken])[-_EARLY_SIGNS:]])
+        signs["case"] = openings["case"][places[taken]]
+        self._defer(signs, np.full(len(signs), -1.0), {})
 
     def _defer(self, signs: Array, scores: Floats, facts: dict[str, Array]) -> None:
         if len(signs):

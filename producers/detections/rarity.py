@@ -38,7 +38,7 @@ class Rarity(NamedTuple):
         clients, first, hosts = past.target_clients[rows], past.target_first[rows], past.site_hosts[rows]
         outbound = now.from_inside[rows] & (~now.to_inside[rows] | (past.name[rows] != 0))
         unshared = 1 - ramp((clients - 1) / (popular_from(past)[rows] - 1), 0, 1) ** 1.5
-        in_baseline = (first <= past.baseline_ended) & (first >= past.site_began)
+        in_baseline = (first <= past.baseline_ended) & (first >= past.site_began - DAY)
         age, large = now.start[rows] - first, ramp(hosts, 3, 12) * outbound * ~in_baseline
         new = ramp(np.abs(first - past.site_began), 6 * HOUR, 20 * HOUR) * (age < 3 * DAY)
         direct = outbound & ~now.to_inside[rows]

@@ -53,7 +53,7 @@ class Rhythms:
     def follow(self, channels: Hashes, times: Floats, sizes: Floats, peers: Hashes) -> Rhythm:
         visit, figures = self._table.visit(channels, times), np.empty((_MEDIAN - _CHECK_INS, len(times)))
         _follow(self._table.cells, visit.rows, times, sizes, (peers >> np.uint64(12)).astype(float), figures)
-        return Rhythm(visit.rows, times - visit.first, visit.count, *figures)
+        return Rhythm(visit.rows, times - np.minimum(visit.gap, 0) - visit.first, visit.count, *figures)
 
     def best(self, rows: Ints, evidence: Floats) -> Floats:
         """The most that each channel has shown, so that a change of pace does not clear it."""

@@ -7,8 +7,8 @@ from producers.core.connections import ICMP, UDP
 from producers.detections.detection import HIGH, LOW, MEDIUM, Detection, Facts, Signs, ramp
 from producers.detections.ports import EVERYDAY, FIRST_EPHEMERAL, SOUGHT, UNACKNOWLEDGED
 from producers.detections.words import counted, span
-from producers.history.memory import LASTING, Distinct, Memory
-from producers.history.table import DAY, HOUR, key_of
+from producers.history.memory import LASTING, Counted, Distinct, Memory
+from producers.history.table import DAY, HOUR, MINUTE, key_of
 from producers.history.traffic import Connections, Traffic
 
 _WIDE = 3
@@ -47,7 +47,9 @@ class Scan(Detection):
         sweeping = (hosts.distinct >= _excused_hosts(now, rows, own_servers)) & (past.name[rows] == 0)
         sweeping &= ~self._is_peer_to_peer(now, rows, kinds, hosts.distinct, site_servers)
         upright = ports.distinct >= _WIDE
-        weights = np.maximum(sweeping & hosts.new, (upright & ports.new) * _port_weights(now, rows))
+        weights = np.maximum(
+            sweeping & hosts.new & _is_ripe(now, rows, hosts), (upright & ports.new) * _port_weights(now, rows)
+        )
 
         wide = sweeping | upright
         rows, source = rows[wide], self._sources.visit(sources[wide], times[wide])
@@ -113,6 +115,13 @@ def _excused_hosts(now: Connections, rows: Ints, servers: Floats) -> Floats:
     sought = (SOUGHT[ports] & ~everyday) | (now.protocol[rows] == ICMP)
     # IPv6 is too large to sweep, so failures all over it are a lost route.
     return _WIDE + servers * np.where(sought, 2, 10) + np.where(everyday, np.where(now.ipv6[rows], np.inf, 60), 0)
+
+
+def _is_ripe(now: Connections, rows: Ints, hosts: Counted) -> Flags:
+    """A connection is logged when it ends, so a client's failures are known some minutes before its successes."""
+    sought = SOUGHT[now.port[rows]] | (now.protocol[rows] == ICMP)
+    many = hosts.distinct >= np.where(now.to_inside[rows], 35, 85)
+    return sought | many | (now.start[rows] - hosts.group.first >= 10 * MINUTE)
 
 
 def _port_weights(now: Connections, rows: Ints) -> Floats:

@@ -97,7 +97,11 @@ def registered_domain(name: str) -> str:
     ('example.co.uk', '')
     """
     parts = _splitter()(name)
-    return f"{parts.domain}.{parts.suffix}" if parts.domain and parts.suffix and not name.endswith(".arpa") else ""
+    if name.endswith((".arpa", ".local")) or parts.ipv4 or parts.ipv6:
+        return ""
+    if parts.suffix:
+        return parts.domain and f"{parts.domain}.{parts.suffix}"
+    return ".".join(name.split(".")[-2:]) if name.count(".") >= 2 else ""  # a site's own ending, or a new one
 
 
 @cache
