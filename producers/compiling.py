@@ -5,8 +5,10 @@ import hashlib
 import logging
 import re
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,36 @@ from numba.core.compiler_lock import global_compiler_lock
 log = logging.getLogger(__name__)
 
 _IMPORT = re.compile(rb"^from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+_REMINDER_SECONDS = 5
+
+
+@dataclass
+class Progress:
+    """Tells the user why a first run is slow."""
+
+    on_empty_cache: Callable[[], None] | None = None
+    """Called if the very first kernel that this process needs is not in the cache."""
+    needed: int = 0
+    compiled: int = 0
+    told_at: float | None = None
+
+    def note(self, is_cached: bool) -> None:
+        self.needed += 1
+        if is_cached:
+            return
+        now = time.monotonic()
+        if self.needed == 1:
+            log.info("compiling for this machine, which takes some seconds and is done only once")
+            if self.on_empty_cache:
+                self.on_empty_cache()
+        self.told_at = self.told_at or now
+        if now - self.told_at >= _REMINDER_SECONDS and self.compiled > 2:
+            log.info("still compiling; %d kernels are ready", self.needed - 1)
+            self.told_at = now
+        self.compiled += 1
+
+
+PROGRESS = Progress()
 
 
 @cache
@@ -63,6 +95,11 @@ class _CacheFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
 class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _CacheFiles
 
+    def load_overload(self, signature: Any, target: Any) -> Any:
+        compiled = super().load_overload(signature, target)
+        PROGRESS.note(is_cached=compiled is not None)
+        return compiled
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         try:
             super().save_overload(signature, compiled)
@@ -79,7 +116,7 @@ def cache_on_disk(dispatcher: Any) -> Any:
         with global_compiler_lock, _holding(lock):
             return compile_alone(signature)
 
-    dispatcher.compile = compile_in_turn
+    dispatcher.compile, dispatcher._compiler.pipeline_class = compile_in_turn, _KernelCompiler
     return dispatcher
 
 
@@ -93,6 +130,22 @@ def _holding(lock: Path) -> Iterator[None]:
     with file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba would build a whole optimiser for each function that is merely declared too."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                manager, builder = self._codegen._function_pass_manager()
+                manager.run(function, builder)
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, typing: Any, target: Any, _library: Any, *others: Any) -> None:
+        super().__init__(typing, target, library := _KernelLibrary(target.codegen(), "kernel"), *others)
+        library.enable_object_caching()
 
 
 class _InlinedLibrary(JITCodeLibrary):  # type: ignore[misc]

@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from detector.app.rehearsal import warm_up_trainer
 from detector.app.service import Service
 from detector.hub.baseline import Baseline
 from detector.hub.hub import Hub
@@ -29,11 +30,13 @@ def open_baseline(service: Service, folder: Path, feed: Feed, endless: bool) -> 
         log.info("there is no --model, so this site's own will be built from the first sessions")
     status.unready, before = _waiting(baseline), baseline.sessions
     service.listen(None, endless, hub_folder=folder)
+    baseline.prepare(warm_up_trainer)
     _gather(baseline, feed, status)
     if not baseline.model or baseline.sessions > before or baseline.sessions >= MIN_SESSIONS:
         status.unready = "building this site's model"
         while not status.stop.is_set() and not baseline.build(Hub.TICK_SECONDS):
             pass
+    baseline.end_trainer()
     return baseline
 
 

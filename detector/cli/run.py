@@ -1,6 +1,7 @@
 """`detector run`"""
 
 import logging
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -86,6 +87,8 @@ def run(**given: Any) -> None:
     else:
         warn_of_unused(_FOR_FILES, "over Kafka, logs are read beside the sensor, so give it to `detector replay`")
 
+    from detector.app.rehearsal import rehearsing_for
+    from detector.cli.summary import summary_json, summary_text
     from detector.models.storage import load_model
     from detector.stream.loop import Status
 
@@ -93,16 +96,20 @@ def run(**given: Any) -> None:
     stop_on_signals(status.stop)
     learning, alerts, site = gather(LearningPolicy, given), gather(AlertSettings, given), gather(SiteSettings, given)
     settings = gather(RunSettings, given, learning=learning, alerts=alerts, site=site)
-    model = load_model(given["model"]) if given["model"] else None
-    with progress.counting("scored", lambda: status.sessions):
+    worst, helped = None, rehearsing_for(given["model"]) if given["paths"] else nullcontext()
+    with helped, progress.counting("scored", lambda: status.sessions):
+        model = load_model(given["model"]) if given["model"] else None
         if given["paths"]:
             from detector.app.embedded import run_files
 
-            run_files(model, gather(FileRun, given), settings, status)
+            worst = run_files(model, gather(FileRun, given), settings, status).worst
         else:
             from detector.app.brokered import run_kafka
 
             run_kafka(model, options.kafka_settings(given), gather(KafkaRun, given), settings, status)
     log.info("scored %d sessions in %.1f s and rejected %d records", status.sessions, status.seconds, status.rejected)
     if given["as_json"]:
-        print_json({"sessions": status.sessions, "rejected": status.rejected, "seconds": status.seconds})
+        counts = {name: getattr(status, name) for name in ("sessions", "rejected", "seconds", "verdicts")}
+        print_json(counts | summary_json(worst))
+    elif given["paths"] and not given["follow"]:
+        click.echo(summary_text(status.verdicts, status.rejected, worst, given["out"]))

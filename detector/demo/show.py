@@ -16,11 +16,11 @@ import click
 
 from detector.app.brokered import STREAMS_OF_ROLE, run_kafka
 from detector.app.embedded import run_files
+from detector.app.rehearsal import rehearse_scoring
 from detector.app.service import Service
 from detector.app.settings import FileRun, KafkaRun, RunSettings
 from detector.demo import board
 from detector.demo.feed import SIMULATED_RATE, SimulatedSensor
-from detector.demo.rehearsal import rehearse
 from detector.learning.policy import LearningPolicy
 from detector.learning.trainer import Trainer
 from detector.models.model import Model
@@ -58,7 +58,7 @@ class Demo:
         with tempfile.TemporaryDirectory(prefix="detector-demo-") as name, Service(RunSettings(), status) as service:
             folder, log = Path(name), Path(name, "conn.log")
             with closing(Trainer()) as other_core:
-                other_core.submit(rehearse)
+                other_core.submit(rehearse_scoring)
                 model = self._train(folder / "training.log")
             sensor = SimulatedSensor(log, self.seconds, self.seed + 1)
             settings = RunSettings(

@@ -1,6 +1,7 @@
 """The hub's half of building a site's own model: keeping the sessions that workers offer, and training on them."""
 
 import logging
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
@@ -41,7 +42,8 @@ class Baseline:
         self._stamp = self._manifest_stamp()
         self.model = load_model(self._model_folder) if self._stamp else None
         self._database = Database(folder / "baseline.sqlite", _MIGRATIONS)
-        self._building: tuple[Trainer, Future[Model]] | None = None
+        self._trainer: Trainer | None = None
+        self._building: Future[Model] | None = None
         self._retry_at = 0.0
         self._take_stock()
 
@@ -70,18 +72,25 @@ class Baseline:
             )
         self._take_stock()
 
+    def prepare(self, warm_up: Callable[[], None]) -> None:
+        """Start the trainer's process ahead of a `build` that scoring will wait for, and have it call `warm_up`."""
+        self._trainer = Trainer(waited_for=True)
+        self._trainer.submit(warm_up)
+
     def build(self, wait: float | None) -> Model | None:
         """Start or go on building in another process. The model, if it is ready within `wait`. Raises `FitError`."""
         if not self._building:
             log.info("building this site's model from a baseline of %d sessions", min(self.sessions, KEPT_SESSIONS))
-            trainer, provisional = Trainer(), not self.spans_a_day or self.sessions < MIN_SESSIONS
-            self._building = trainer, trainer.submit(_fit, self._database.path, provisional, self._seed)
+            self._trainer, provisional = (
+                self._trainer or Trainer(),
+                not self.spans_a_day or self.sessions < MIN_SESSIONS,
+            )
+            self._building = self._trainer.submit(_fit, self._database.path, provisional, self._seed)
         try:
-            self._building[1].exception(wait)
+            (future := self._building).exception(wait)
         except TimeoutError:
             return None
-        (trainer, future), self._building = self._building, None
-        trainer.close()
+        self.end_trainer()
         self._keep(model := future.result(), forget_sessions=not model.notes[REBUILT_BY_HUB])
         log.info("built model %s in %s\n%s", model.name, self._model_folder, describe_baseline(model.notes))
         return model
@@ -100,7 +109,7 @@ class Baseline:
         except ModelError as error:
             log.warning("keeping the serving model: %s", error)
             return None
-        self._abandon_build()
+        self.end_trainer()
         self._take_stock()
         log.info("took up model %s from %s", self.model.name, self._model_folder)
         return self.model
@@ -118,13 +127,14 @@ class Baseline:
             return None
 
     def close(self) -> None:
-        self._abandon_build()
+        self.end_trainer()
         self._database.close()
 
-    def _abandon_build(self) -> None:
-        if self._building:
-            self._building[0].close()
-        self._building = None
+    def end_trainer(self) -> None:
+        """Abandons a build that is under way."""
+        if self._trainer:
+            self._trainer.close()
+        self._trainer = self._building = None
 
     def _keep(self, model: Model, forget_sessions: bool) -> None:
         if forget_sessions:

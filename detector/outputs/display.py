@@ -22,7 +22,7 @@ def write_jsonl(lines: Iterator[str], to: TextIO) -> None:
 
 
 def write_table(lines: Iterator[str], to: TextIO) -> None:
-    rows = ([_printable(row.get(name, "")) for name in _TABLE] for row in map(_flattened, lines))
+    rows = ([printable(row.get(name, "")) for name in _TABLE] for row in map(_flattened, lines))
     first = [list(_TABLE), *islice(rows, _ROWS_THAT_SET_COLUMNS)]
     widths = [max(map(len, column)) for column in zip(*first, strict=True)]
     to.writelines("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in chain(first, rows))
@@ -52,7 +52,7 @@ def _column_of(key: str) -> str:
     return role_of(key) or key
 
 
-def _printable(value: object) -> str:
+def printable(value: object) -> str:
     """Control characters are escaped, so that a session's text cannot steer the terminal."""
     return text if (text := str(value)).isprintable() else repr(text)[1:-1]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from detector import metrics
-from detector.models.model import Model, Scores
+from detector.models.model import VERDICTS, Model, Scores
 from detector.stream.ports import Sink, Source, Turns
 from detector.stream.worker import Worker
 from producers.core.batch import Batch
@@ -32,6 +32,7 @@ class Status:
     """What other threads may read of a run."""
 
     sessions: int = 0
+    verdicts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(VERDICTS, 0))
     rejected: int = 0
     seconds: float = 0.0
     """From the first batch to the last delivery."""
@@ -154,6 +155,8 @@ class Loop:
         scores = self.worker.process(batch, time.time(), self.source.share)
         self.status.sessions += len(batch)
         self._note_progress()
+        for code, verdict in enumerate(VERDICTS):
+            self.status.verdicts[verdict] += int((scores.verdicts == code).sum()) if scores else 0
         if scores and self.observe:
             self.observe(batch, scores)
 
