@@ -115,6 +115,8 @@ tests:
       - {series: 'detector_outbox_backlog{job="detector-well", receiver="webhook"}', values: 3x4 0x10}
       - {series: 'detector_allowlist_broken{job="detector-well"}', values: 1 1 0x13}
       - {series: 'detector_outbox_backlog{job="detector", receiver="webhook"}', values: 3x15}
+      - {series: 'detector_outbox_refused{job="detector-well", receiver="webhook"}', values: 0x15}
+      - {series: 'detector_outbox_refused{job="detector", receiver="splunk"}', values: 0 1x14}
       - {series: 'detector_allowlist_broken{job="detector"}', values: 1x15}
     alert_rule_test:
       - {eval_time: 4m, alertname: DetectorIncidentsUndelivered, exp_alerts: []}
@@ -123,6 +125,11 @@ tests:
         exp_alerts:
           - exp_labels: {job: detector, receiver: webhook, severity: critical}
             exp_annotations: {summary: Incidents of detector are not reaching the webhook.}
+      - eval_time: 2m
+        alertname: DetectorIncidentsRefused
+        exp_alerts:
+          - exp_labels: {job: detector, receiver: splunk, severity: warning}
+            exp_annotations: {summary: The splunk of detector refused events. The console can send them again.}
       - eval_time: 6m
         alertname: DetectorAllowlistBroken
         exp_alerts:

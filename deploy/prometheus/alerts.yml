@@ -63,6 +63,12 @@ groups:
         annotations:
           summary: "Incidents of {{ $labels.job }} are not reaching the {{ $labels.receiver }}."
 
+      - alert: DetectorIncidentsRefused
+        expr: max by (job, receiver) (detector_outbox_refused) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.receiver }} of {{ $labels.job }} refused events. The console can send them again."
+
       - alert: DetectorAllowlistBroken
         expr: max by (job) (detector_allowlist_broken) == 1
         for: 5m

@@ -68,3 +68,8 @@ class Incident(Struct, kw_only=True):
 
 def only_value(tally: Tally) -> str | None:
     return tally.busiest if tally.distinct == 1 else None
+
+
+def subject_of(finding: Finding) -> tuple[str, str, str]:
+    """Equal for findings that are the same kind of activity by the same party."""
+    return finding.sensor, finding.behaviour, finding.subject

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from detector.database import Database
 from detector.incidents.allowlist import Allowlist
-from detector.incidents.incident import DISMISSED, Incident
+from detector.incidents.incident import DISMISSED, Incident, subject_of
 from detector.incidents.resemblance import resembles
 from detector.incidents.store import IncidentStore
 
@@ -14,17 +14,13 @@ _APPLIED = "allowlist applied"
 
 def compare_with_dismissals(incidents: Collection[Incident], store: IncidentStore) -> None:
     """Note in each the stored dismissal that it repeats or, failing that, the latest one that it goes beyond."""
+    stored = store.of_subjects([incident.finding for incident in incidents], [DISMISSED])
     dismissals = defaultdict(list)
-    for each in store.of_subjects([incident.finding for incident in incidents], [DISMISSED]):
-        dismissals[each.finding.behaviour, each.finding.subject].append(each)
+    for each in sorted(stored, key=lambda each: each.finding.last, reverse=True):
+        dismissals[subject_of(each.finding)].append(each)
     for incident in incidents:
-        finding = incident.finding
-        candidates = {
-            each.id: each.answered_finding
-            for each in sorted(dismissals[finding.behaviour, finding.subject], key=lambda each: -each.finding.last)
-            # An incident from before sensors had names stands for any sensor.
-            if each.id != incident.id and each.answered_finding and each.finding.sensor in ("", finding.sensor)
-        }
+        finding, others = incident.finding, dismissals[subject_of(incident.finding)]
+        candidates = {each.id: each.answered_finding or each.finding for each in others if each.id != incident.id}
         incident.look_alike_of = next((name for name, seen in candidates.items() if resembles(finding, seen)), None)
         incident.earlier = None if incident.look_alike_of else next(iter(candidates), None)
 

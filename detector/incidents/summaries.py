@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from detector.explanation import explain
 from detector.incidents.addresses import address_key
 from detector.incidents.counted import Counted
-from detector.incidents.incident import FORMING, STATUSES
+from detector.incidents.incident import FORMING, STATUSES, subject_of
 from detector.incidents.store import IncidentStore
 from detector.messages import SessionSummary
 from detector.models.model import Model
@@ -75,10 +75,10 @@ def snapshots_from(
     known: dict[tuple[str, ...], dict[str, Finding]] = defaultdict(dict)
     nearby = store.of_subjects([burst.finding for burst in bursts], (FORMING, *STATUSES), nearby=True)
     for incident in sorted(nearby, key=lambda incident: incident.part):
-        known[_subject(incident.finding)][incident.finding.id] = incident.finding
+        known[subject_of(incident.finding)][incident.finding.id] = incident.finding
     changed, samples, forming, to_explain = {}, [], set(), {}
     for more, opens_at, verdicts in bursts:
-        same_subject = known[_subject(more)]
+        same_subject = known[subject_of(more)]
         before = max((each for each in same_subject.values() if _touches(each, more)), key=_size, default=None)
         finding = _merged(before, more) if before else more
         changed[finding.id] = same_subject[finding.id] = finding
@@ -127,10 +127,6 @@ def _bursts(summary: SessionSummary, counted: Counted) -> Iterator[_Burst]:
                 ports=tally_of(Counter(str(summary.ports[row]) for row in rows)),
             )
             yield _Burst(finding, grouping.opens_at, [verdict for row in rows if (verdict := summary.samples[row])])
-
-
-def _subject(finding: Finding) -> tuple[str, ...]:
-    return finding.sensor, finding.behaviour, finding.subject
 
 
 def _size(finding: Finding) -> int:

@@ -24,6 +24,7 @@ from producers.core.notices import Finding, HostSummary
 
 _SWEEP_SECONDS = 1
 _PRUNE_SECONDS = 30
+_TURN_SECONDS = 0.001
 
 
 class Incidents:
@@ -71,9 +72,13 @@ class Incidents:
 
     def apply_allowlist(self, now: float) -> None:
         """Silence the stored incidents that new entries cover, and bring back those of removed entries."""
-        with self.database.transaction():
-            for incidents in changed_by_allowlist(self.allowlist, self.store, self.database, now):
+        pages = changed_by_allowlist(self.allowlist, self.store, self.database, now)
+        while True:
+            with self.database.transaction():
+                if not (incidents := next(pages, None)):
+                    return
                 self._reconsider(incidents, now)
+            time.sleep(_TURN_SECONDS)  # scoring may be waiting for the database
 
     def tick(self, now: float) -> None:
         if now - self._swept_at >= _SWEEP_SECONDS:

@@ -17,10 +17,10 @@ def convert_format_1(database: Database, store: IncidentStore) -> None:
     """Does nothing once they are converted."""
     with database.transaction():
         if database.value("SELECT 1 FROM sqlite_master WHERE name = 'format_1_incidents'"):
-            for rank, body in database.query("SELECT rank, body FROM format_1_incidents"):
-                stored = orjson.loads(body)
-                store.save([_converted(stored, rank)])
-                store.samples.add([(stored["id"], verdict) for verdict in stored["samples"]], stored["heard_at"])
+            rows = database.query("SELECT body, rank FROM format_1_incidents")
+            bodies = [orjson.loads(row["body"]) for row in rows]
+            store.save([_converted(body, row["rank"]) for body, row in zip(bodies, rows, strict=True)])
+            store.samples.add([(body["id"], verdict) for body in bodies for verdict in body["samples"]], now=0)
             database.query("DROP TABLE format_1_incidents")
 
 

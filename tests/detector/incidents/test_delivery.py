@@ -191,3 +191,13 @@ def test_receivers_without_names_keep_their_backlogs_when_one_is_removed_or_its_
         open_incidents(site, 1, 2)
         drain(prompt)
         assert [start(f"{server.url}/{path}")[0].backlog for path in ("b", "mended")] == [2, 2]
+
+
+def test_an_event_too_long_for_a_datagram_holds_up_no_other(site):
+    with receiving("udp") as server:
+        courier = Courier(site.incidents.outbox, receiver_at(server.url))
+        open_incidents(site, 1, reason="x" * 70_000)
+        open_incidents(site, 2)
+        drain(courier)
+        wait_until(lambda: server.got, 5)
+    assert (courier.backlog, courier.refused, len(server.got)) == (0, 1, 1)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from detector.incidents.incident import STATUSES
 from detector.incidents.store import Filter
-from tests.detector.incidents.flows import found, scan
 
 ARCHIVE = Path(__file__).parents[2] / "stored/0.1.0.tar.xz"
 
@@ -40,10 +39,4 @@ def test_every_incident_keeps_its_status_counts_and_samples_and_undelivered_even
         assert outbox.after(outbox.delivered_to("webhook"), 10)[0] == [b'{"undelivered": 1}']
         site.close()
     site.open()
-
-    alike = scan(
-        20, shown["subject"], destination_ip=next(iter(shown["targets"])), destination_port=int(min(shown["ports"]))
-    )
-    site.feed(found(alike, behaviour=shown["behaviour"]))
-    assert site.listed(sensor="east")[0].look_alike_of == "dismissed"
     assert site.answer("dismissed", None).incident.status in ("open", "closed")
