@@ -10,7 +10,7 @@ from detector.learning.policy import LearningPolicy
 from detector.stream.loop import Status
 from producers.errors import DetectorError, InputError
 from tests.made_up import as_rows, kyoto_sessions, write_kyoto
-from tests.support import detector, detector_json, read_lines
+from tests.support import detector_json, invoke, invoke_json, read_lines
 
 LEARNING = LearningPolicy(label_budget=0.1, label_delay=100, retrain_labels=100)
 
@@ -26,8 +26,8 @@ def write(path, sessions):
 
 
 def test_the_figures_are_those_of_the_verdicts_that_run_writes(model_folder, shifted, tmp_path):
-    figures = detector_json("evaluate", shifted, "--model", model_folder, "--out", tmp_path / "evaluated")
-    detector("run", shifted, "--model", model_folder, "--out", tmp_path / "run", "--no-learn")
+    figures = invoke_json("evaluate", shifted, "--model", model_folder, "--out", tmp_path / "evaluated")
+    invoke("run", shifted, "--model", model_folder, "--out", tmp_path / "run", "--no-learn")
     verdicts = read_lines(tmp_path / "evaluated")
     assert verdicts == read_lines(tmp_path / "run")
     alarms = np.array([verdict["score"] > 0.5 for verdict in verdicts])
@@ -81,7 +81,7 @@ def test_a_file_without_labels_is_refused(model, tmp_path):
     ("arguments", "complaint"), [(("--label-budget", 0.1), "needs --stream"), (("--report", "k.txt"), "end in .html")]
 )
 def test_a_slip_in_the_options_is_refused(arguments, complaint):
-    assert complaint in detector("evaluate", "k.txt", "--model", "model", *arguments, fails=True).stderr
+    assert complaint in invoke("evaluate", "k.txt", "--model", "model", *arguments, fails=True).stderr
 
 
 def test_a_stream_learns_the_same_each_time_and_reports_it(model, model_folder, tmp_path, open_report):
@@ -111,7 +111,7 @@ def test_a_stream_learns_the_same_each_time_and_reports_it(model, model_folder, 
 
 def test_a_file_of_one_class_has_a_table_and_a_report(model, model_folder, tmp_path):
     path = write(tmp_path / "k.txt", [each for each in kyoto_sessions(100) if each["label"] == 1])
-    printed = detector("evaluate", path, "--model", model_folder).stdout
+    printed = invoke("evaluate", path, "--model", model_folder).stdout
     assert ["Recall", "n/a", "n/a", "n/a"] in [line.split() for line in printed.splitlines()]
     charts = evaluation_page(evaluate(model, [path]), [path]).sections["Scores"]
     assert [chart.title for chart in charts] == ["Scores", "Confusion matrix", "Calibration", "Importances"]

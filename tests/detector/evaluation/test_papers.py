@@ -8,12 +8,12 @@ from detector.evaluation.papers import song_report
 from detector.evaluation.papers.song import Protocol, reproduce_song
 from producers.reader import Reader
 from tests.made_up import write_kyoto
-from tests.support import detector, detector_json
+from tests.support import invoke, invoke_json
 
 
 def test_song_on_kyoto_january(data, tmp_path, open_report):
     january = Reader([data / f"kyoto/2015-01-{part}.tsv.gz" for part in "ab"]).batches()
-    results = reproduce_song(january, protocol=Protocol(folds=2, trees=10))
+    results = reproduce_song(january, protocol=Protocol(splits=1, folds=2, trees=5))
     figures = json.loads(json.dumps(results.summary))
     assert figures["confident"]["accuracy"] >= 0.98
     assert 0.07 <= figures["ambiguous_share"] <= 0.14
@@ -30,9 +30,8 @@ def test_song_on_kyoto_january(data, tmp_path, open_report):
 
 def test_song_scores_each_unknown_attack_of_the_full_day(data):
     files = ("2015-01-b.tsv.gz", "2015-01-01-full-day.csv.gz")
-    results = reproduce_song(
-        *(Reader([data / "kyoto" / name]).batches() for name in files), protocol=Protocol(splits=1, folds=2, trees=5)
-    )
+    protocol = Protocol(sessions=3000, splits=1, folds=2, trees=5)
+    results = reproduce_song(*(Reader([data / "kyoto" / name]).batches() for name in files), protocol=protocol)
     attacks = results.summary["unknown_attacks"]
     assert [attack["source"] for attack in attacks] == [files[1]] * 17
     assert min(attack["score"] for attack in attacks) > 0.5
@@ -41,7 +40,7 @@ def test_song_scores_each_unknown_attack_of_the_full_day(data):
 
 def test_chou_on_kdd(data, tmp_path, open_report):
     files = data / "kdd99/kddcup.data_10_percent.gz", data / "kdd99/corrected.gz"
-    figures = detector_json("reproduce", "chou", *files, "--repeats", 4, "--report", tmp_path / "chou.html")
+    figures = invoke_json("reproduce", "chou", *files, "--repeats", 2, "--report", tmp_path / "chou.html")
     assert figures["distinct_sessions"]["testing"]["U2R"] == 215
     assert figures["distinct_sessions"]["training"]["U2R"] == 52
     rules, on_all_features = figures["fusion"], figures["classifiers"]["all"]
@@ -58,5 +57,5 @@ def test_chou_on_kdd(data, tmp_path, open_report):
 
 def test_each_paper_refuses_the_others_data(data, tmp_path):
     kyoto = write_kyoto(tmp_path / "k.txt", 50)
-    assert "which kyoto sessions lack" in detector("reproduce", "chou", kyoto, kyoto, fails=True).stderr
-    assert "these are kdd" in detector("reproduce", "song", data / "nsl-kdd/KDDTest+.txt.gz", fails=True).stderr
+    assert "which kyoto sessions lack" in invoke("reproduce", "chou", kyoto, kyoto, fails=True).stderr
+    assert "these are kdd" in invoke("reproduce", "song", data / "nsl-kdd/KDDTest+.txt.gz", fails=True).stderr

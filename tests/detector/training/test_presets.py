@@ -1,6 +1,7 @@
 """The checks that every preset passes, on NSL-KDD since all three accept it."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from detector.evaluation.evaluate import evaluate
 from detector.learning.policy import LearningPolicy
 from detector.models.storage import load_model, save_model, to_bytes
 from detector.training.folds import TrainingSet
+from detector.training.members import gaussian_bayes
 from detector.training.presets import CHOU, PRESETS, SONG
 from detector.training.sample import sample_sessions
 from detector.training.train import STEPS, train
@@ -92,7 +94,7 @@ def test_chou_repeats_a_small_family_within_one_fold(kdd):
     chosen = CHOU.select(kdd, np.random.default_rng(0))
     assert Counter(kdd.families[chosen]) == dict.fromkeys(["benign", "DoS", "Probe", "R2L", "U2R"], 999)
     data = TrainingSet.of(kdd, CHOU, np.random.default_rng(0))
-    _, fold_of = data.held_out_votes(CHOU, 0)
+    _, fold_of = data.held_out_votes(replace(CHOU, members={"quick": gaussian_bayes}), 0)
     assert len(fold_of) == 5 * 999 > data.distinct
     assert np.array_equal(fold_of, fold_of[data.session_of])
 

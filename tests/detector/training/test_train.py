@@ -1,4 +1,4 @@
-import subprocess
+import runpy
 import sys
 
 import numpy as np
@@ -18,7 +18,7 @@ from producers.errors import InputError
 from producers.reader import Reader
 from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions, write_kyoto
-from tests.support import ROOT, detector
+from tests.support import ROOT, invoke
 
 
 def accuracy(model, sessions):
@@ -68,7 +68,7 @@ def test_sampling_is_uniform_and_keeps_the_order(block, monkeypatch):
 
 
 def test_train_samples_a_larger_input_and_says_so(tmp_path):
-    done = detector("train", write_kyoto(tmp_path / "k.txt", 500), "--model", tmp_path / "m", "--max-sessions", 200)
+    done = invoke("train", write_kyoto(tmp_path / "k.txt", 500), "--model", tmp_path / "m", "--max-sessions", 200)
     notes = load_model(tmp_path / "m").notes
     assert notes["benign"] + notes["attacks"] == 200
     assert "sampled 200 of 500 sessions" in done.stderr
@@ -93,15 +93,15 @@ def test_a_config_combines_members_groups_and_a_rule(tmp_path):
         feature-group = { size = "source_bytes, duration", kind = "service, flag" }
     """)
     arguments = "train", write_kyoto(tmp_path / "k.txt", 300), "--model", tmp_path / "model", "--config", config
-    detector(*arguments)
+    invoke(*arguments)
     base = load_model(tmp_path / "model").base
     assert base.ensemble.names == ("size decision-tree", "size naive-bayes", "kind decision-tree", "kind naive-bayes")
     assert (base.ensemble.fusion.across.kind, base.threshold) == ("dempster_shafer", 0.3)
-    assert "'label' is not a feature" in detector(*arguments, "--feature-group", "cheat=label", fails=True).stderr
+    assert "'label' is not a feature" in invoke(*arguments, "--feature-group", "cheat=label", fails=True).stderr
 
 
-def test_the_embedding_example_runs(tmp_path):
-    arguments = [ROOT / "docs/examples/embed.py", write_kyoto(tmp_path / "k.txt", 400), tmp_path / "model"]
-    printed = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True).stdout
-    alarms = [float(line.split()[1]) > 0.5 for line in printed.splitlines()]
+def test_the_embedding_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["embed.py", str(write_kyoto(tmp_path / "k.txt", 400)), str(tmp_path / "model")])
+    runpy.run_path(str(ROOT / "docs/examples/embed.py"))
+    alarms = [float(line.split()[1]) > 0.5 for line in capsys.readouterr().out.splitlines()]
     assert alarms == [session["label"] == -1 for session in kyoto_sessions(5)]
