@@ -8,6 +8,7 @@ already in a topic still reads. Raise `FORMAT` only when an older reader would m
 BaselineSample(format=2, sessions=[(7, 1.5, '{}')])
 """
 
+from collections.abc import Sized
 from typing import Annotated, Any
 
 import msgspec
@@ -109,7 +110,7 @@ class SessionSummary(Message, frozen=True, kw_only=True, tag="summary"):
     """The verdicts of a few of them, as JSON."""
 
     def __post_init__(self) -> None:
-        columns = self.block_of, self.times, self.behaviours or self.lines, self.ports, self.samples
+        columns: tuple[Sized, ...] = self.block_of, self.times, self.behaviours or self.lines, self.ports, self.samples
         lengths = {*map(len, columns), self.sources.count(" ") + 1, self.targets.count(" ") + 1}
         if lengths != {len(self.lines)} or not max(self.block_of) < len(set(self.blocks)) == len(self.blocks):
             raise ValueError("its columns do not fit together")

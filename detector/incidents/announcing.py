@@ -48,5 +48,5 @@ def _action(incident: Incident, before: str, now: float) -> str | None:
 
 def _has_news(incident: Incident, now: float) -> bool:
     grown_by = incident.finding.sessions - incident.announced_sessions
-    is_stale = grown_by > 0 and incident.announced_at <= now - UPDATE_SECONDS
-    return is_stale or grown_by >= incident.announced_sessions or incident.rank > incident.announced_rank
+    is_due = grown_by >= incident.announced_sessions or incident.announced_at <= now - UPDATE_SECONDS
+    return (grown_by > 0 and is_due) or incident.rank > incident.announced_rank

@@ -47,8 +47,7 @@ def report_sessions(batch: Batch, scores: Scores, model: Model, write: VerdictWr
     """A few samples of each finding, and a summary of the attacks that only the classifier knows of."""
     in_finding = batch.has("finding")
     if in_finding.any():
-        rows = np.flatnonzero(in_finding)
-        sampled = rows[_spread_over(batch.hashes("finding")[rows])]
+        sampled = np.flatnonzero(in_finding)[_spread_over(batch.hashes("finding")[in_finding])]
         samples = [(batch.cell(row, "finding"), verdict) for row, verdict in _verdicts(sampled, write).items()]
         for first in range(0, len(samples), _SAMPLES_A_MESSAGE):
             yield FindingSamples(samples=samples[first : first + _SAMPLES_A_MESSAGE])

@@ -76,7 +76,7 @@ def snapshots_from(
     nearby = store.of_subjects([burst.finding for burst in bursts], (FORMING, *STATUSES), nearby=True)
     for incident in sorted(nearby, key=lambda incident: incident.part):
         known[subject_of(incident.finding)][incident.finding.id] = incident.finding
-    changed, samples, forming, to_explain = {}, [], set(), {}
+    changed, samples, forming, to_explain = {}, [], set[str](), {}
     for more, opens_at, verdicts in bursts:
         same_subject = known[subject_of(more)]
         before = max((each for each in same_subject.values() if _touches(each, more)), key=_size, default=None)
