@@ -12,12 +12,17 @@ import orjson
 from detector.database import Database
 from detector.learning.generations import Generation, read_generations
 from detector.learning.labels import MAX_LOOK_ALIKES, PERSON, REPLAY
+from detector.models.decision import EVEN_ODDS
 from detector.models.model import Model
 
 AUDITS = 500
-_LABELS_SEARCHED_FOR_AUDITS = 3000
+_LATEST_LABELS = 3000
 _OPEN = "reviews INDEXED BY reviews_open WHERE label IS NULL AND due IS NULL AND review_group IS NOT NULL"
 _ASKED = f"{_OPEN} AND (?1 IS NULL OR reason = ?1)"
+_LATELY_LABELLED = f"""reviews
+    WHERE sequence > (SELECT max(sequence) FROM reviews WHERE sequence IS NOT NULL) - {_LATEST_LABELS}
+    AND reason IS NOT NULL AND label IS NOT NULL
+    AND json_extract(verdict, '$.model') GLOB ?1 AND json_extract(verdict, '$.stage') IS NOT 'finding'"""
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,8 @@ class Audit:
     wrong: int
     ensemble_wrong: int
     """How many the ensemble alone, which never learns, had wrong."""
-    model: str | None = None
-    """The model that scored them all, or null if they are those of any generation."""
+    generation: int | None = None
+    """The one that scored them all, or null if several may have."""
 
 
 class Queries:
@@ -97,18 +102,17 @@ class Queries:
             )
         )
 
-    def audit(self, model: str | None = None) -> Audit:
+    def audit(self, base: str, generation: int | None = None) -> Audit:
+        """Of one generation of that base, or of any. Verdicts that a finding decided say nothing of learning."""
         (counts,) = self._database.query(
-            """SELECT count(*), total((score > 0.5) != label), total((ensemble > 0.5) != label) FROM (
-                SELECT score, label, json_extract(verdict, '$.ensemble_score') AS ensemble FROM reviews
-                WHERE sequence > (SELECT max(sequence) FROM reviews WHERE sequence IS NOT NULL) - ?1
-                AND reason = 'audit' AND label IS NOT NULL AND (?3 IS NULL OR json_extract(verdict, '$.model') = ?3)
-                ORDER BY sequence DESC LIMIT ?2
+            f"""SELECT count(*), total((score > {EVEN_ODDS}) != label), total((ensemble > {EVEN_ODDS}) != label) FROM (
+                SELECT score, label, json_extract(verdict, '$.ensemble_score') AS ensemble FROM {_LATELY_LABELLED}
+                AND reason = 'audit' ORDER BY sequence DESC LIMIT {AUDITS}
             )""",
-            *(_LABELS_SEARCHED_FOR_AUDITS, AUDITS, model),
+            f"{base}.{'*' if generation is None else generation}",
         )
         sessions, wrong, ensemble_wrong = map(int, counts)
-        return Audit(sessions, wrong, ensemble_wrong, model)
+        return Audit(sessions, wrong, ensemble_wrong, generation)
 
     def generations(self, model: Model, limit: int, before: int = 2**62, servable: bool = False) -> list[Generation]:
         return read_generations(self._database, model, limit, before, servable)

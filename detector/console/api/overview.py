@@ -12,8 +12,7 @@ from detector.console.pulse import Traffic
 from detector.console.queries import Audit
 from detector.explanation.words import meaning_of
 from detector.incidents.incident import OPEN
-from detector.learning.generations import TRAINED, Generation
-from detector.learning.outcomes import WITHDRAWN
+from detector.learning.generations import Generation
 from detector.training.baseline_notes import is_provisional
 
 Effect = Literal["off", "untried", "unchanged", "promising", "helping", "hurting"]
@@ -54,15 +53,19 @@ class Overview:
     """Null for sessions that make no incidents."""
 
 
-def effect_of(serving: Generation, latest: Generation, own: Audit, recent: Audit) -> tuple[Effect, Audit]:
-    """Say what learning does to the verdicts, and which audit shows it.
+def effect_of(own: Audit, recent: Audit, pinned: bool) -> tuple[Effect, Audit]:
+    """Say what a generation that has learned something does to the verdicts, and which audit shows it.
 
-    The generation that serves is blamed only for its `own` verdicts. Generations may follow each other too fast for
-    that to tell, so unless a person has stepped in, the `recent` audit of them all may show that learning helps.
+    It is blamed only for its `own` verdicts. Generations may follow each other too fast for those to tell, so unless
+    a person has pinned it, the `recent` audit of them all may show that learning helps.
+
+    >>> harmful, helpful, unclear = Audit(500, 30, 5), Audit(500, 5, 30), Audit(500, 8, 12)
+    >>> effect_of(harmful, helpful, pinned=False)[0], effect_of(unclear, harmful, pinned=False)[0]
+    ('hurting', 'promising')
+    >>> effect_of(unclear, helpful, pinned=False)[0], effect_of(unclear, helpful, pinned=True)[0]
+    ('helping', 'promising')
     """
-    if serving.outcome in (TRAINED, WITHDRAWN):
-        return "untried" if latest.outcome == TRAINED else "unchanged", own
-    if (effect := _shown_by(own)) == "promising" and not serving.pinned and _shown_by(recent) == "helping":
+    if (effect := _shown_by(own)) == "promising" and not pinned and _shown_by(recent) == "helping":
         return "helping", recent
     return effect, own
 
@@ -92,7 +95,10 @@ def router(backend: Backend) -> APIRouter:
             model, policy, fitting, new_labels = learner.serving, learner.policy, learner.fitting, learner.new_labels
         (latest,) = queries.generations(model, 1)
         (serving,) = queries.generations(model, 1, before=model.generation + 1)
-        effect, audit = effect_of(serving, latest, queries.audit(model.name), queries.audit())
+        audit = queries.audit(model.base.id, model.generation)
+        effect: Effect = "unchanged" if latest.number else "untried"
+        if model.exemptions or (model.resolver and serving.evidence.get("sequence")):
+            effect, audit = effect_of(audit, queries.audit(model.base.id), serving.pinned)
         return Learning(
             enabled=policy.enabled,
             model=model.name,

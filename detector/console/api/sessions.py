@@ -1,11 +1,11 @@
 """A session as people are shown it: in one line, and with the reasons for its score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from detector.explanation import Driver, explain
 from detector.learning.look_alikes import Connection
-from detector.models.model import Model
+from detector.models.model import STAGES, Model
 from producers.errors import InputError
 from producers.records.parse import batch_of
 
@@ -47,6 +47,8 @@ class Explained:
     """The members' together, before the resolver."""
     resolved: bool
     """Whether the resolver decided `score`."""
+    stage: str
+    """What decided `score`: the ensemble, the resolver, novelty, a finding or a label."""
     threshold: float
     """Scores from here to 1 minus this are ambiguous."""
     votes: dict[str, float]
@@ -76,8 +78,10 @@ def explained(verdict: dict[str, Any], model: Model) -> Explained:
     batch = batch_of(base.schema, [verdict["session"]])
     if not len(batch):
         raise InputError(f"the serving model cannot read this session: {batch.rejected[0].reason}")
+    batch = replace(batch, places=batch.places.at_sensor(_text(verdict.get("sensor"))))
     scores = model.score(batch)
     votes = dict(zip(base.ensemble.names, scores.ensemble.votes[:, 0].tolist(), strict=True))
     drivers = explain(model, batch, _DRIVERS)[0].drivers
     final, ensemble = float(scores.final[0]), float(scores.ensemble.score[0])
-    return Explained(verdict, model.name, final, ensemble, bool(scores.resolved[0]), base.threshold, votes, drivers)
+    decided = bool(scores.resolved[0]), STAGES[scores.stages[0]], model.decision.threshold
+    return Explained(verdict, model.name, final, ensemble, *decided, votes, drivers)

@@ -67,9 +67,9 @@ function columns({ enabled, serving: current }) {
 }
 
 /** What was found when it was made, which stays true whichever serves now. The rates have columns of their own. */
-function summaryOf(outcome, { why, preset, baseline }) {
+function summaryOf(outcome, { why, preset, baseline, challenger, scope, held_back }) {
   if (baseline) return "Built with no labels, from this site's own traffic and simulated attacks";
   if (outcome === "trained") return `As trained${preset ? `, with the ${preset} preset` : ""}`;
-  if (outcome === "promoted") return "Better on held-out labels";
-  return why.split(": recall ")[0];
+  const found = outcome === "promoted" && challenger ? `Better on held-out labels, for ${scope} sessions` : why.replace(/: (recall|false positives) .*/, "");
+  return held_back ? `${found}. Another generation was pinned, so it did not take over.` : found;
 }

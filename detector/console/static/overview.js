@@ -12,7 +12,7 @@ const EFFECTS = {
   off: ["Learning is off", "The service was started with --no-learn, so the model stays as it was trained."],
   untried: ["Nothing learned yet", "No retrain has finished. One starts when labels come."],
   unchanged: ["The model is as it was trained", "Nothing that was learned from labels is serving."],
-  promising: ["Learning looks helpful", "The generation that serves won on held-out labels. The audit has yet to show a clear gain."],
+  promising: ["Labels are in use", "The generation that serves has learned from them. The audit has yet to show a clear gain or loss."],
   helping: ["Learning is helping", "On a random audit, verdicts were wrong clearly less often than without it."],
   hurting: ["Learning is doing harm", "On a random audit, the generation that serves was wrong more often than the ensemble alone. Roll it back."],
 };
@@ -73,7 +73,7 @@ function learningCard(learning) {
     audit.sessions > 0 &&
       h(
         ".stack.tight",
-        h("h3", `Wrong verdicts among the last ${counted(audit.sessions, "audited session")}`, audit.model && ` that generation ${serving.number} scored`),
+        h("h3", `Wrong verdicts among the last ${counted(audit.sessions, "audited session")}`, audit.generation !== null && ` that generation ${serving.number} scored`),
         bars([error("As served", audit.wrong), error("Ensemble alone", audit.ensemble_wrong, "neutral")]),
       ),
     effect !== "off" && h("p", h("a", { href: "/models" }, `Generation ${serving.number}`), serving.pinned ? " serves because it is pinned." : " serves."),

@@ -5,6 +5,13 @@ import { incidentLink, linked } from "./links.js";
 import { bars, copyable, table } from "./parts.js";
 import { briefAddress, route, size, verdictOf } from "./words.js";
 
+const LAST_WORDS = {
+  resolver: "after the resolver",
+  novelty: "as unlike training",
+  finding: "with its incident",
+  label: "as labelled benign",
+};
+
 function push(contribution, strongest) {
   const share = (50 * Math.abs(contribution)) / strongest;
   const [tone, from] = contribution > 0 ? ["malicious", 50] : ["benign", 50 - share];
@@ -12,14 +19,14 @@ function push(contribution, strongest) {
   return h(`.bar.signed.${tone}`, { title, role: "img" }, h("i", { "--from": `${from}%`, "--share": `${share}%` }));
 }
 
-export function reasons({ verdict, drivers, votes, score, ensemble_score, resolved, threshold, model }) {
+export function reasons({ verdict, drivers, votes, score, ensemble_score, stage, threshold, model }) {
   const columns = [
     ["Field", ({ meaning }) => h(".sentence", meaning)],
     ["This session.snug", ({ value }) => h("b", value)],
     ["Normally.snug", ({ normal }) => h("span.muted", normal)],
     ["Benign ↔ attack.short.wide", ({ contribution }) => push(contribution, Math.abs(drivers[0].contribution))],
   ];
-  const { finding, finding_score } = verdict.session;
+  const { finding } = verdict.session;
   const vote = (name, value) => [name, value, value.toFixed(2), verdictOf(value, threshold)];
   const fields = Object.entries({ id: verdict.id, ...verdict.session }).map(([name, value]) => `${name}: ${value}`);
   return [
@@ -36,9 +43,9 @@ export function reasons({ verdict, drivers, votes, score, ensemble_score, resolv
         bars([
           ...Object.entries(votes).map(([name, value]) => vote(name.replaceAll("-", " "), value)),
           vote(h("b", "together"), ensemble_score),
-          ...(resolved ? [vote(h("b", "after the resolver"), score)] : []),
+          ...(stage in LAST_WORDS ? [vote(h("b", LAST_WORDS[stage]), score)] : []),
         ]),
-        finding && h("p.note", "It is part of ", incidentLink(finding, "an incident"), finding_score ? `, so its verdict’s score is at least ${finding_score.toFixed(2)}.` : "."),
+        finding && h("p.note", "It is part of ", incidentLink(finding, "an incident"), "."),
         model !== verdict.model && h("p.note", `This is the view of model ${model}, which serves now. Model ${verdict.model} scored it ${verdict.score.toFixed(2)}.`),
       ),
     ),

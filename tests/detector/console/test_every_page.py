@@ -14,7 +14,9 @@ from tests.detector.console.site import Site
 from tests.detector.incidents.flows import found, ordinary, scan
 
 MARKUP = "<img src=x onerror=alert(1)>"
-WCAG_AA = {"runOnly": ["wcag2a", "wcag2aa", "wcag21aa"], "resultTypes": ["violations"]}
+_RUN_AXE = """(runOnly) => axe.run({runOnly, resultTypes: ["violations"]}).then(({violations, passes}) => [
+    violations.flatMap(({nodes}) => nodes.map((each) => each.html + each.failureSummary)), passes.map(({id}) => id),
+])"""
 _TOO_WIDE = """[...document.querySelectorAll("html, nav, .card, .look-alikes")]
     .filter((each) => each.scrollWidth > Math.min(each.clientWidth + 1, innerWidth)).map((each) => each.textContent)"""
 
@@ -48,11 +50,11 @@ def test_every_page_meets_wcag_aa_in_both_schemes_fits_a_phone_and_keeps_log_tex
         settle(page)
         assert (MARKUP in page.locator("main").text_content()) == (path in busy_site.showing_logs), path
         assert not page.locator("main img").count()
-        for scheme, options in (("light", WCAG_AA), ("dark", WCAG_AA | {"runOnly": ["color-contrast"]})):
+        page.evaluate(Axe().axe_script)
+        for scheme, rules in (("light", ["wcag2a", "wcag2aa", "wcag21aa"]), ("dark", ["color-contrast"])):
             page.emulate_media(color_scheme=scheme)
-            results = Axe().run(page, options=options)
-            assert not results.violations_count, f"{path}, {scheme}: {results.generate_report()}"
-            assert "color-contrast" in {each["id"] for each in results.response["passes"]}
+            violations, passed = page.evaluate(_RUN_AXE, rules)
+            assert not violations and "color-contrast" in passed, (path, scheme)
         page.set_viewport_size({"width": 360, "height": 740})
         assert not page.evaluate(_TOO_WIDE), path
     assert "onerror" not in busy_site.http.get("/metrics").text
