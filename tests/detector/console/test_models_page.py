@@ -42,7 +42,9 @@ def test_a_rollback_happens_once_and_the_harm_is_no_longer_blamed_on_what_serves
     page.get_by_role("button", name="Roll back").dblclick(delay=150)
     settle(page)
     expect(page.get_by_role("heading", name="Generation 1 is serving")).to_be_visible()
-    expect(page.locator("tr", has_text="pinned").locator(".number")).to_contain_text(["40", "–", "25.0% → 25.0%"])
+    expect(page.locator("tr", has_text="pinned").locator(".number")).to_contain_text(
+        ["40", "\N{EN DASH}", "25.0% → 25.0%"]
+    )
     assert "nothing was rolled back" in kyoto.post(f"/models/rollback?serving={harmful}", status=409)["detail"]
 
     page.get_by_role("link", name="Overview").click()
