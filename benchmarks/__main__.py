@@ -3,12 +3,30 @@
 import subprocess
 import sys
 
-NAMES = (
-    "throughput", "stages", "latency", "console", "sensors", "sensor_speed", "incidents", "learning", "training",
-    "papers", "faults", "soak",
-)  # fmt: skip
+from tests.support import DATA, HOW_TO_GET_DATA
+
+DATASETS_OF = {
+    "throughput": ["kyoto"],
+    "stages": ["kyoto", "kdd99", "nsl-kdd"],
+    "latency": ["kyoto"],
+    "first_run": [],
+    "console": [],
+    "sensors": ["zeek", "paired"],
+    "sensor_speed": [],
+    "incidents": ["zeek"],
+    "tables": ["tables"],
+    "learning": ["kyoto", "nsl-kdd"],
+    "training": ["kyoto", "kdd99"],
+    "papers": ["kyoto", "kdd99"],
+    "faults": [],
+    "soak": [],
+}
+"""Each benchmark, with the folders of public data that it cannot do without."""
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or NAMES:
+    for name in sys.argv[1:] or DATASETS_OF:
         print(f"\n# {name}", flush=True)
-        subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+        if absent := [folder for folder in DATASETS_OF.get(name, ()) if not (DATA / folder).is_dir()]:
+            print(f"Skipped, since {DATA} has no {' or '.join(absent)}; {HOW_TO_GET_DATA}.", flush=True)
+        else:
+            subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -15,11 +15,13 @@ from uuid import uuid4
 from benchmarks.chart import bar_chart
 from benchmarks.common import FEBRUARY, JANUARY, print_head, print_row, scratch, sessions, trained
 from benchmarks.cores import OTHERS, TIMED, broker_aside, interleaved, on, per_second, ratio, thousands, timed_json
-from benchmarks.peers import QUIX, YARDSTICK
+from benchmarks.peers import QUIX
+from benchmarks.peers.export import export
+from detector.models.storage import load_model
 from tests.support import DATA, ROOT, Process, detector, wait_until
 
 SINGLES, SLOW_SINGLES, PACKED = 600_000, 120_000, 2_400_000
-TUNED, STOCK = "tuned: confluent-kafka, ONNX Runtime", "stock: kafka-python, scikit-learn"
+TUNED, STOCK = "tuned: confluent-kafka, our members in ONNX", "stock: kafka-python, scikit-learn"
 
 
 def load(broker, topic, count, *options):
@@ -45,16 +47,18 @@ def peer(*arguments, packages=""):
 
 def side_by_side(broker):
     """No peer learns, so neither do we here."""
-    fitted_on, python = (broker, "singles", DATA / JANUARY[0]), ("--client", "kafka-python")
+    members = export(load_model(trained(*JANUARY)), sessions(*JANUARY), scratch())
+    fitted_on, python = (broker, "singles", members), ("--client", "kafka-python")
+    pipeline = partial(peer, "-m", "benchmarks.peers.pipelines")
     packed = partial(ours, broker, "packed", PACKED, "--no-learn", "--pack")
     quix = peer("-m", "benchmarks.peers.quix", *fitted_on, SLOW_SINGLES, packages=QUIX)
     paths = {
-        STOCK: (peer(YARDSTICK, "stock", *fitted_on, SLOW_SINGLES), None),
+        STOCK: (pipeline("stock", *fitted_on, SLOW_SINGLES), None),
         "detector, kafka-python": (ours(broker, "singles", SLOW_SINGLES, "--no-learn", *python), STOCK),
         "Quix Streams, ONNX Runtime": (quix, TUNED),
         "pass-through, no scoring": (peer("-m", "benchmarks.peers.pass_through", broker, "singles", SINGLES), TUNED),
         "detector": (ours(broker, "singles", SINGLES, "--no-learn"), TUNED),
-        TUNED: (peer(YARDSTICK, "tuned", *fitted_on, SINGLES // 2), None),
+        TUNED: (pipeline("tuned", *fitted_on, SINGLES // 2), None),
         "detector, packed, kafka-python": (packed(*python), TUNED),
         "detector, packed and slim": (packed("--slim"), TUNED),
         "detector, packed": (packed(), TUNED),

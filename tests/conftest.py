@@ -10,7 +10,7 @@ from producers.core.schemas import KYOTO
 from producers.kafka.settings import KafkaSettings
 from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions
-from tests.support import DATA, Broker
+from tests.support import DATA, HOW_TO_GET_DATA, Broker
 
 settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=20_000)
@@ -35,7 +35,8 @@ def private_state(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def data():
-    need(DATA.is_dir(), f"the public datasets are not in {DATA}; name their folder in TEST_DATA")
+    if not DATA.is_dir():  # a bare clone has none, even in CI
+        (pytest.fail if "TEST_DATA" in os.environ else pytest.skip)(f"there is no {DATA}; {HOW_TO_GET_DATA}")
     return DATA
 
 

@@ -24,6 +24,7 @@ from producers.kafka.client import connect
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("TEST_DATA", ROOT.parent / "shared" / "data"))
+HOW_TO_GET_DATA = "docs/development.md says where the public datasets come from; name their folder in TEST_DATA"
 DEV_KAFKA = ROOT / "deploy" / "dev-kafka"
 BRIEFLY = ("env", "KAFKA_OPTS=-XX:TieredStopAtLevel=1 -XX:-BytecodeVerificationRemote")
 """Launches a broker that starts with half the work, and never reaches its full speed."""
