@@ -18,8 +18,11 @@ from producers.files.streams import STANDARD_INPUT
 from producers.files.twins import Twins
 from producers.files.watching import Watcher
 from producers.inputs import formats
+from producers.inputs.captures import Captures
 from producers.inputs.decoding import Format
+from producers.inputs.netflow.collector import Collector
 from producers.inputs.sensors.sensor import Sensor
+from producers.meter import Interface
 from producers.records.chunk import NOTHING_YET, Piece
 from producers.records.parse import parse
 from producers.site.settings import SiteSettings
@@ -36,7 +39,7 @@ class Reader:
 
     A sensor's records pass through one `site`, whose notices ride on the chunks. With `notices_only`, the chunks hold
     no flows. A resumed reader restores the site by reading its files again. Followed files may be gone by then, so
-    their site is kept in the folder `state`.
+    their site is kept in the folder `state`. With an `interface`, its packets take the place of files.
     """
 
     def __init__(
@@ -49,6 +52,7 @@ class Reader:
         state: Path | None = None,
         site: SiteSettings | None = None,
         notices_only: bool = False,
+        interface: Interface | None = None,
     ) -> None:
         paths, position = list(paths), position or {}
         pipes = [path for path in paths if path == STANDARD_INPUT or path.is_fifo()]
@@ -56,7 +60,7 @@ class Reader:
             raise InputError("a pipe or a followed file can be read only once; save it to a file to loop over it")
         if follow and 0 < len(pipes) < len(paths):
             raise InputError("follow either a pipe or files, not both")
-        follow = follow and not pipes
+        follow = bool(interface) or (follow and not pipes)
         self._twins = Twins(position.get("twins"), follow)
         self.files = [] if follow else self._twins.marked(find_files(paths))
         self.failures: list[InputError] = []
@@ -65,11 +69,14 @@ class Reader:
         self.site = PacedSite(site, state if follow or kept_site else None, kept_site)
         self._sensor = Sensor(self.site, with_sessions=not notices_only)
         self.skipped = self._sensor.skipped
-        self._formats = formats(format, self._sensor)
+        self._collector = Collector(self._sensor, position.get("netflow"))
+        self._formats = formats(format, self._sensor, self._collector)
         marks = Marks(position.get("files", {}), restoring=not kept_site)
-        self._chunker = Chunker(marks, NameLogs(self.site), position.get("pass", 0))
+        self._chunker = Chunker(self._sensor, marks, NameLogs(self.site), position.get("pass", 0))
         self._watcher = Watcher(paths, self._twins, position.get("following") or {}) if follow else None
-        if self._watcher:
+        if interface:
+            self._chunks = Captures(self._sensor).listen(interface)
+        elif self._watcher:
             self._chunks = Follower(self._watcher, self._formats, self._chunker, self.skipped).chunks()
         else:
             self._chunks = self._read_passes(passes, notices_only)
@@ -82,6 +89,7 @@ class Reader:
             "files": self._chunker.marks.position,
             "twins": dict(self._twins.position),
             "following": self._watcher and self._watcher.position,
+            "netflow": self._collector.position,
             "windows": self.site.position,
         }
 
@@ -99,6 +107,7 @@ class Reader:
         self._chunker.max_records = max_lines
         if (chunk := next(self._chunks, None)) is None:
             return None
+        chunk = self._collector.when_quiet() if chunk is NOTHING_YET else chunk
         return chunk if chunk.notices else self._sensor.with_notices(chunk)
 
     def close(self) -> None:
@@ -117,6 +126,7 @@ class Reader:
             reading = Pass(self.files, self._formats, self._chunker, self.skipped)
             self.failures = reading.failures
             yield from reading.chunks()
+            yield from self._collector.finish()
             if self.skipped.records or self.skipped.files:
                 log.info("skipped %s", self.skipped)
             self._sensor.health.require_connections()

@@ -16,6 +16,11 @@ STATES = ("OTH", "S0", "S1", "S2", "S3", "SF", "REJ", "RSTO", "RSTR", "RSTOS0", 
 SERVICES = ("", "other", "dns", "http", "ssl", "ssh", "ftp", "ftp-data", "smb", "rdp", "ntp")
 """What the sensor recognised in the payload, in Zeek's words, as far as the detections care."""
 
+ICMP_REQUESTS = (8, 13, 15, 17, 128)
+_ICMP_PAIRS = ((8, 0), (13, 14), (15, 16), (17, 18), (10, 9), (128, 129), (133, 134), (135, 136))
+ICMP_PARTNERS = dict(_ICMP_PAIRS) | {reply: request for request, reply in _ICMP_PAIRS}
+"""As in Zeek, an ICMP message's ports are its type and the type that goes with it, or else its code."""
+
 UNSAID, OUTSIDE, INSIDE = range(3)
 
 ADDRESS = np.dtype([("high", "<u8"), ("low", "<u8")])

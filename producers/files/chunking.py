@@ -12,6 +12,7 @@ from producers.files.marks import Mark, Marks
 from producers.files.names import HEARD, LINES_AT_ONCE, NameLogs, may_hold_names
 from producers.files.opening import Opened, OpenText
 from producers.files.streams import InputFile
+from producers.inputs.sensors.sensor import Sensor
 from producers.records.chunk import NOTHING_YET, Piece
 
 OTHER_LOG = "it is a log of something other than connections or names"
@@ -40,6 +41,7 @@ def is_other_log(opened: Opened) -> bool:
 
 @dataclass
 class Chunker:
+    sensor: Sensor
     marks: Marks
     name_logs: NameLogs
     this_pass: int = 0
@@ -77,7 +79,8 @@ class Chunker:
             whole = passed + opened.count(block) <= mark.records
             part, rest = _split(opened, block, None if whole else mark.records - passed)
             if restore and len(part):
-                opened.decode(part, origin, opened.first_line + passed)
+                with self.sensor.restoring():
+                    opened.decode(part, origin, opened.first_line + passed)
             passed, checksum = passed + opened.count(part), opened.checksum(part, checksum)
         if (passed, checksum) != (mark.records, mark.checksum):
             raise ChangedError(opened.file, shorter=passed < mark.records)

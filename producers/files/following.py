@@ -20,12 +20,13 @@ from producers.errors import InputError, UnknownFormatError
 from producers.files.chunking import OTHER_LOG, ChangedError, Chunker, is_other_log, names_decoder
 from producers.files.names import AHEAD, may_hold_names
 from producers.files.opening import START_BYTES, OpenColumns, Opened, OpenText, can_grow, open_file
-from producers.files.streams import WAIT_SECONDS, place_of
+from producers.files.streams import is_compressed, place_of
 from producers.files.tail import Tail, inode_of
 from producers.files.watching import Found, Key, Watcher
 from producers.inputs import Formats
 from producers.inputs.sensors.record import Skipped
 from producers.records.chunk import NOTHING_YET, Piece
+from producers.waiting import WAIT_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -123,9 +124,13 @@ class Follower:
         with closing(Tail(found.file.path)) as tail:
             if inode_of(tail.status) != inode_of(found.status):
                 raise FileNotFoundError
-            while not tail.start(1) and tail.is_in_place() and not found.only_if_marked and not self._may_rest(tail):
-                yield NOTHING_YET
-            growing = can_grow(tail.start(START_BYTES), self._formats)
+            if not tail.start(1):  # its kind cannot be told until a later scan finds it changed
+                self._settled[found.key] = found.version
+                return
+            growing = can_grow(start := tail.start(START_BYTES), self._formats)
+            # A compressed file shows where it is cut, but a capture or a document may only be half written.
+            if not (growing or is_compressed(start)) and abs(time.time() - tail.status.st_mtime) < _WHOLE_AFTER_SECONDS:
+                return
             with closing(tail.blocks(lambda: self._may_rest(tail)) if growing else found.file.content()) as blocks:
                 if opened := (yield from self._open(found, blocks)):
                     if not self._is_to_be_read(found, opened, as_names, occurrence):
@@ -147,11 +152,8 @@ class Follower:
         if bool(names_decoder(opened)) != as_names:
             self._misjudged.append((found, not as_names))
             return False
-        if isinstance(opened, OpenColumns):
-            if occurrence > 1:
-                raise InputError(f"{found.file.name}: it has changed since it was read, and cannot be appended to")
-            if abs(time.time() - found.file.path.stat().st_mtime) < _WHOLE_AFTER_SECONDS:
-                return False
+        if isinstance(opened, OpenColumns) and occurrence > 1:
+            raise InputError(f"{found.file.name}: it has changed since it was read, and cannot be appended to")
         return _beginning(found, opened) not in self._beginnings  # or it is a copy of a file that is being read
 
     def _chunks_of(self, found: Found, opened: Opened, name: str, tail: Tail) -> Iterator[Piece]:

@@ -17,6 +17,7 @@ from producers.files.unknown import is_utf16, why_unknown
 from producers.inputs import Formats
 from producers.inputs.columnar import ColumnarFormat, Content, Rows
 from producers.inputs.decoding import Decoding, Format
+from producers.inputs.netflow.files import is_json_document, one_object_a_line
 from producers.records.chunk import MAX_RECORD_BYTES, NOTHING_YET, Piece
 
 HEAD_LINES = 300
@@ -94,13 +95,15 @@ def open_file(file: InputFile, content: Iterator[bytes], formats: Formats) -> Ge
 
 def lines_of(file: InputFile, start: bytes, content: Iterator[bytes]) -> Iterator[bytes]:
     """Blocks of whole lines, from content that begins with `start`."""
-    return parquet_blocks(_content(file, content)) if start.startswith(PARQUET) else whole_lines(content)
+    if start.startswith(PARQUET):
+        return parquet_blocks(_content(file, content))
+    return whole_lines(one_object_a_line(content) if is_json_document(start[:START_BYTES]) else content)
 
 
 def can_grow(start: bytes, formats: Formats) -> bool:
     """Whether a file that begins so is plain text, to which lines can be appended."""
     whole = is_compressed(start) or start.startswith((ZIP_START, PARQUET)) or is_tar(start)
-    return not (whole or formats.claiming(start))
+    return not (whole or is_json_document(start) or formats.claiming(start))
 
 
 def _open_text(file: InputFile, blocks: Iterator[bytes], formats: Formats) -> Generator[Piece, None, OpenText | None]:
@@ -135,6 +138,6 @@ def _recognise(file: InputFile, lines: list[bytes], formats: list[Format]) -> De
 
 def _content(file: InputFile, blocks: Iterator[bytes]) -> Content:
     if file.member or not file.rereadable:
-        return Content(file.name, blocks, None)
+        return Content(file.name, blocks, None, is_piped=not file.rereadable)
     with file.path.open("rb") as stream:
         return Content(file.name, blocks, None if is_compressed(stream.read(8)) else file.path)

@@ -1,31 +1,26 @@
 """The bytes of one input, whether it is a file, a member of an archive or a pipe, compressed or not."""
 
 import os
-import queue
 import re
-import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, TypeVar, cast
+from typing import IO, cast
 
 from xopen import xopen
 
 from producers.errors import InputError
 from producers.files.archives import open_member
+from producers.waiting import without_waiting
 
 BLOCK_BYTES = 1 << 20
 STANDARD_INPUT = Path("-")
-WAIT_SECONDS = 0.02
-"""How long a reader waits for more before it says that there is nothing yet."""
 
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)-?(\d\d)-?(\d\d)(?!\d)")
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -116,36 +111,3 @@ def day_in(name: str) -> int | None:
 
 def is_compressed(start: bytes) -> bool:
     return start.startswith(_COMPRESSED)
-
-
-def without_waiting(items: Iterator[Item], quiet: Item) -> Generator[Item, None, None]:
-    """Takes the items in a thread, and gives `quiet` whenever none has come for a moment."""
-    arrived = queue.Queue[Item | Exception | None](maxsize=16)
-    abandoned = threading.Event()
-
-    def pump() -> None:
-        try:
-            for item in items:
-                arrived.put(item)
-                if abandoned.is_set():
-                    return
-            arrived.put(None)
-        except Exception as error:
-            arrived.put(error)
-
-    threading.Thread(target=pump, name="pipe", daemon=True).start()
-    try:
-        while True:
-            try:
-                item = arrived.get(timeout=WAIT_SECONDS)
-            except queue.Empty:
-                item = quiet
-            if item is None:
-                return
-            if isinstance(item, Exception):
-                raise item
-            yield item
-    finally:
-        abandoned.set()
-        while not arrived.empty():
-            arrived.get()

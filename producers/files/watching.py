@@ -56,9 +56,9 @@ class Watcher:
         self._missed = {root: self._read_at[place_of(root)] for root in self.roots if place_of(root) in self._read_at}
         """For each root, the time since which its rotated files are to be looked for at the next scan."""
         for root in self.roots:
-            if not root.exists():
-                if root in paths:
-                    log.info("waiting for %s to appear", root)
+            if root in paths and not root.exists():
+                log.info("waiting for %s to appear", root)
+            if not (root.is_dir() or (root.exists() and root.stat().st_size)):
                 self._read_at.setdefault(place_of(root), time.time_ns())
 
     @property

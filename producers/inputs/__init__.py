@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 from producers.errors import InputError
+from producers.inputs.captures import Captures
 from producers.inputs.columnar import ColumnarFormat
 from producers.inputs.datasets import FLOW_FILES, KDD_FILES, KYOTO_FILES
 from producers.inputs.decoding import Format
+from producers.inputs.netflow.collector import Collector
+from producers.inputs.netflow.files import NetFlowFiles
 from producers.inputs.sensors.logs import SensorLogs
 from producers.inputs.sensors.sensor import Sensor
 from producers.inputs.tables.files import Tables
@@ -23,7 +26,7 @@ class Formats:
         return ", ".join(dict.fromkeys([each.name for each in self.text] + [each.name for each in self.columnar]))
 
 
-def formats(only: str | Format | None, sensor: Sensor) -> Formats:
+def formats(only: str | Format | None, sensor: Sensor, collector: Collector) -> Formats:
     """The formats for one reading, or just the one that the user named."""
     if not isinstance(only, str | None):
         return Formats([only], [])
@@ -31,10 +34,11 @@ def formats(only: str | Format | None, sensor: Sensor) -> Formats:
         KYOTO_FILES,
         KDD_FILES,
         FLOW_FILES,
+        NetFlowFiles(collector),
         SensorLogs("zeek", sensor),
         SensorLogs("suricata", sensor),
     ]
-    columnar: list[ColumnarFormat] = []
+    columnar: list[ColumnarFormat] = [Captures(sensor)]
     if only is None:
         return Formats(text, columnar)
     text.append(Tables())  # nearly any file passes for a table, so that is tried only when asked for

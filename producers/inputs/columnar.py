@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any, Protocol, Self
 
+from producers.core.durable import writing
 from producers.core.places import Origin
 from producers.records.chunk import Piece
 
@@ -28,6 +29,7 @@ class Content:
     """An empty block says that a pipe is quiet."""
     path: Path | None
     """Where the same bytes lie as an ordinary file, if they do."""
+    is_piped: bool = False
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
@@ -36,8 +38,9 @@ class Content:
             yield self.path
             return
         with NamedTemporaryFile(prefix="detector-") as copy:
-            copy.writelines(self.blocks)
-            copy.flush()
+            with writing(copy.name):
+                copy.writelines(self.blocks)
+                copy.flush()
             yield Path(copy.name)
 
 
@@ -51,7 +54,8 @@ class ColumnarFormat(Protocol):
     def read(self, content: Content) -> Generator[Rows, None, None]:
         """The same rows in the same order at every reading, since the reader resumes by counting them.
 
-        An empty block says that there is nothing yet. Raises `InputError`, naming the file, where it cannot go on.
+        From a pipe, an empty block says that there is nothing yet.
+        Raises `InputError`, naming the file, where it cannot go on.
         """
 
     def decode(self, rows: Any, origin: Origin, first_row: int, /) -> Piece:

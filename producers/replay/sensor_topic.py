@@ -1,4 +1,4 @@
-"""Reading a topic of a sensor's own records, as zeek-kafka or Filebeat fills it.
+"""Reading a topic of a sensor's own records, as zeek-kafka, Filebeat or GoFlow2 fills it.
 
 The windows need the whole stream, so one reader takes every partition and joins no group.
 """
@@ -12,7 +12,8 @@ import numpy as np
 
 from producers.core.batch import Batch
 from producers.core.places import STAMP, Places
-from producers.files.streams import WAIT_SECONDS
+from producers.inputs.netflow.collector import Collector
+from producers.inputs.netflow.files import OBJECTS, is_netflow_record
 from producers.inputs.sensors.events import EVENTS
 from producers.inputs.sensors.sensor import Sensor
 from producers.kafka.admin import end_offsets
@@ -20,13 +21,16 @@ from producers.kafka.client import Fetched, Partition, connect
 from producers.kafka.lag import partitions_of
 from producers.kafka.settings import KafkaSettings
 from producers.reader import NOTHING_YET, Position
-from producers.records.chunk import Chunk
+from producers.records.chunk import Chunk, Piece
 from producers.records.parse import parse
 from producers.site.settings import SiteSettings
 from producers.site.site import Site
+from producers.waiting import WAIT_SECONDS
 from producers.wire.keys import places_of
 
 MESSAGES_AT_ONCE = 5000
+
+_TELLING_MESSAGES = 8
 
 
 class TopicReader:
@@ -47,6 +51,7 @@ class TopicReader:
         self._topic, self._group = topic, group
         self.site = Site(site, state, position.get("windows"))
         self._sensor = Sensor(self.site)
+        self._collector, self._is_netflow = Collector(self._sensor, position.get("netflow")), False
         self.skipped = self._sensor.skipped
         self.marks: dict[str, list[int]] = dict(position.get("partitions", {}))
         """For each partition, the next offset and the latest timestamp before it."""
@@ -54,20 +59,28 @@ class TopicReader:
 
     @property
     def position(self) -> Position:
-        return {"partitions": dict(self.marks), "windows": self.site.position}
+        return {"partitions": dict(self.marks), "netflow": self._collector.position, "windows": self.site.position}
 
-    def read(self, max_lines: int | None = None) -> Chunk:
+    def read(self, max_lines: int | None = None) -> Piece:
         """The next chunk, which may be empty, or `NOTHING_YET` after a short wait."""
         polled = self._consumer.poll(min(max_lines or MESSAGES_AT_ONCE, MESSAGES_AT_ONCE), WAIT_SECONDS)
         if not (fetched := [new for each in polled if (new := self._unread(each)).offsets]):
-            return self._sensor.with_notices(NOTHING_YET)
+            return self._sensor.with_notices(self._collector.when_quiet())
         values = [value or b"" for each in fetched for value in each.values]
         lines = Chunk.of_records(EVENTS, values, Places.concat([places_of(each) for each in fetched]))
         if len(fetched) > 1:
             lines = lines.take(np.argsort(lines.places.table[:, STAMP], kind="stable"))
         unreadable = [places_of(each).reject(0, b"", each.unreadable) for each in fetched if each.unreadable]
-        sessions = self._sensor.decode_events(lines)
+        self._is_netflow = self._is_netflow or any(map(is_netflow_record, values[:_TELLING_MESSAGES]))
+        if self._is_netflow:
+            sessions = self._collector.decode(replace(lines, layout=OBJECTS))
+        else:
+            sessions = self._sensor.decode_events(lines)
         return self._sensor.with_notices(replace(sessions, rejected=(*sessions.rejected, *unreadable)))
+
+    def finish(self) -> list[Batch]:
+        """The sessions of the NetFlow records that still wait for their other direction."""
+        return self._collector.finish()
 
     def has_reached(self, ends: dict[Partition, int]) -> bool:
         positions = self._consumer.positions()
@@ -105,3 +118,4 @@ def batches_in_topic(settings: KafkaSettings, topic: str) -> Iterator[Batch]:
         while not reader.has_reached(ends):
             if (chunk := reader.read()) is not NOTHING_YET:
                 yield parse(chunk)
+        yield from reader.finish()

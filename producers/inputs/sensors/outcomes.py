@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from producers.arrays import Array, Ints
-from producers.core.connections import ICMP, STATES, TCP, UDP
+from producers.core.connections import ICMP, ICMP_REQUESTS, STATES, TCP, UDP
 from producers.core.schemas.flow import ANSWERED, ONE_WAY, PARTIAL, REFUSED, UNANSWERED
 from producers.inputs.sensors.addresses import MAPPED
 from producers.jit import kernel, step, widen
@@ -14,7 +14,6 @@ OTH, S0, SF, REJ = map(STATES.index, ("OTH", "S0", "SF", "REJ"))
 
 _FIN, _SYN, _RST, _ACK = 1, 2, 4, 16
 _FLAGS = 32
-_ICMP_REQUESTS = (8, 13, 15, 17, 128)
 _ANSWERING_PORTS = (53, 137, 1900, 3702, 5353, 5355)
 """Of name services and discovery, whose answers often come from another address than the one that was asked."""
 _FIRST_EPHEMERAL_PORT = 32768
@@ -85,7 +84,7 @@ def judge_outcomes(table: Array) -> None:
         protocol, source_port, answered = each["protocol"], widen(each["source_port"]), each["destination_packets"] > 0
         if protocol == TCP or each["state"] == REJ:
             outcome = _TCP_OUTCOMES[each["state"]]
-        elif protocol == ICMP and source_port not in _ICMP_REQUESTS:
+        elif protocol == ICMP and source_port not in ICMP_REQUESTS:
             outcome = ONE_WAY
         elif answered:
             outcome = ANSWERED if each["source_packets"] else PARTIAL

@@ -1,6 +1,7 @@
 """One sensor's stream, which may span many files: its connections pass through one site and become sessions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -31,6 +32,16 @@ class Sensor:
     """False only feeds the site, for a caller that wants nothing but its notices."""
     skipped: Skipped = field(default_factory=Skipped)
     health: Health = field(default_factory=Health)
+    is_restoring: bool = False
+    """Whether the records are passing through the site a second time, because the site was not kept."""
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        self.is_restoring = True
+        try:
+            yield
+        finally:
+            self.is_restoring = False
 
     def with_notices(self, piece: Piece) -> Piece:
         """The piece with what the site has to say."""
@@ -65,12 +76,14 @@ class Sensor:
         places: Places,
         rejected: tuple[Rejection, ...] = (),
         flags: tuple[Ints, Ints] | None = None,
+        unseen: Flags | None = None,
         **words: tuple[list[str], Ints],
     ) -> Batch:
         """The sessions of an array of `CONNECTION` that has its times, addresses, ports, protocols and volumes.
 
         `flags` are all the TCP flags that were sent, and all that were received. `words` may give a `service`, a `uid`
-        or a `label`, each as its distinct values and every connection's index among them.
+        or a `label`, each as its distinct values and every connection's index among them. `unseen` marks the
+        connections whose answer the sensor may have missed.
         """
         table["state"] = states_of(table, flags)
         plain = {name: Words(list(map(plain_word, distinct)), of_row) for name, (distinct, of_row) in words.items()}
@@ -85,17 +98,25 @@ class Sensor:
             table[f"{end}_hash"] = hash_cells(text, bounds.reshape(-1, 1, 2), 0)[of_row]
         no_cells = np.zeros((len(table), len(RECORD.fields), 2), np.int32)
         records = Batch(RECORD, NOTHING_YET.text, no_cells, np.empty((0, len(table))), places, rejected=rejected)
-        return self._observe(table, records, plain, np.zeros(len(table), bool))
+        return self._observe(table, records, plain, np.zeros(len(table), bool), unseen)
 
-    def _observe(self, table: Array, records: Batch, words: Mapping[str, Words], bad_checksums: Flags) -> Batch:
+    def _observe(
+        self,
+        table: Array,
+        records: Batch,
+        words: Mapping[str, Words],
+        bad_checksums: Flags,
+        unseen: Flags | None = None,
+    ) -> Batch:
         if not len(table):
             return _no_sessions(records)
         judge_outcomes(table)
         damaged = np.flatnonzero(bad_checksums)
-        table["outcome"][damaged[table["outcome"][damaged] == UNANSWERED]] = PARTIAL  # the sensor threw the answer away
+        doubted = damaged if unseen is None else np.flatnonzero(unseen)
+        table["outcome"][doubted[table["outcome"][doubted] == UNANSWERED]] = PARTIAL  # the sensor lost the answer
         self.health.count_connections(len(table), len(damaged))
         seen = self.site.observe(table)
-        if not self.with_sessions:
+        if self.is_restoring or not self.with_sessions:
             return _no_sessions(records)
         sessions = flow_batch(table, seen, records, words)
         sessions.number("bad_checksum")[damaged] = 1

@@ -1,0 +1,1 @@
+"""NetFlow, IPFIX and sFlow, as the collectors nfdump and GoFlow2 write them."""
