@@ -17,6 +17,12 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @step
+def span_at(spans: Ints, row: int, field: int) -> tuple[int, int]:
+    """Unsigned indices spare the test for Python's negative ones."""
+    return widen(spans[np.uint64(row), np.uint64(field), 0]), widen(spans[np.uint64(row), np.uint64(field), 1])
+
+
+@step
 def _digits(text: Bytes, at: int, end: int, value: float) -> tuple[int, float]:
     while at < end and 0 <= byte_at(text, at) - _ZERO <= 9:
         value = value * 10 + (byte_at(text, at) - _ZERO)
@@ -78,7 +84,7 @@ def convert(
     for row in range(len(spans)):
         slot, fault, doubtful = 0, VALID, False
         for field in range(len(kinds)):
-            start, end = widen(spans[row, field, 0]), widen(spans[row, field, 1])
+            start, end = span_at(spans, row, field)
             if end - start == 1 and byte_at(text, start) == _MINUS:
                 end = spans[row, field, 1] = start
             valid = end > start or not required[field]

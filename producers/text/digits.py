@@ -5,7 +5,7 @@ Each may also scribble on the eight bytes that follow, so text must be written f
 
 import numpy as np
 
-from producers.arrays import Bytes
+from producers.arrays import Bytes, Ints
 from producers.jit import step, widen
 from producers.text.simd import leading_zeros, lowest_bit, store_word
 
@@ -14,16 +14,18 @@ LONGEST_NUMBER = 28
 _POINT = ord(".")
 _ZEROS = int.from_bytes(b"00000000")
 _EIGHT_DIGITS = 100_000_000
-_SMALL = 1000
+_SMALL = 100
 
 
-def _words(texts: list[bytes]) -> np.ndarray:
-    """Each short text in the low bytes of an integer, and its length in the highest."""
-    return np.array([int.from_bytes(text, "little") | len(text) << 56 for text in texts])
+def _short_texts() -> Ints:
+    """For each count of hundredths up to `_SMALL`, its text in the low bytes of an integer and its length in the top."""
+    wholes = np.arange(_SMALL + 1).astype("S3")
+    parts = np.array([(b".%02d" % part).rstrip(b"0").rstrip(b".") for part in range(100)])
+    texts = np.char.add(wholes[:, None], parts).astype("S8").ravel()
+    return texts.view(np.int64) | np.char.str_len(texts) << 56
 
 
-_WHOLES = _words([b"%d" % whole for whole in range(_SMALL)])
-_HUNDREDTHS = _words([(b".%02d" % part).rstrip(b"0").rstrip(b".") for part in range(100)])
+_SHORT_TEXTS = _short_texts()
 
 
 @step
@@ -79,10 +81,11 @@ def put_decimal(out: Bytes, to: int, value: float) -> int:
 @step
 def put_number(out: Bytes, to: int, value: float, with_point: bool) -> int:
     """As `put_decimal`, but a whole number has no point unless one is asked for."""
-    hundredths = np.uint64(widen(min(value, _SMALL) * 100 + 0.5))
-    if not with_point and hundredths < np.uint64(100 * _SMALL) and abs(value * 100 - widen(hundredths)) < 1e-5:
-        whole, part = _WHOLES[hundredths // np.uint64(100)], _HUNDREDTHS[hundredths % np.uint64(100)]
-        store_word(out, to, whole)
-        store_word(out, to + (whole >> 56), part)
-        return widen(to + (whole >> 56) + (part >> 56))
-    return put_decimal(out, to, value) - 2 * (not with_point and value == int(value))
+    if not with_point and value <= _SMALL:  # as are all the counts and rates of the windows
+        hundredths = widen(value * 100 + 0.5)
+        if abs(value * 100 - hundredths) < 1e-6:
+            store_word(out, to, _SHORT_TEXTS[np.uint64(hundredths)])
+            return to + widen(_SHORT_TEXTS[np.uint64(hundredths)] >> 56)
+    if with_point or value != widen(value):
+        return put_decimal(out, to, value)
+    return put_integer(out, to, widen(value))

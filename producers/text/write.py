@@ -7,7 +7,7 @@ import numpy as np
 
 from producers.arrays import Bytes, Floats, Ints
 from producers.jit import kernel, step, widen
-from producers.text.cells import LABEL, NUMBER, number
+from producers.text.cells import LABEL, NUMBER, number, span_at
 from producers.text.digits import put_number
 from producers.text.simd import WIDTH, copy_block, padded
 
@@ -32,14 +32,16 @@ def phrases(pieces: Iterable[bytes]) -> Phrases:
 @step
 def put(out: Bytes, to: int, text: Bytes, start: int, end: int) -> int:
     copy_block(out, to, text, start)
-    for done in range(WIDTH, end - start, WIDTH):
+    done = WIDTH
+    while done < end - start:
         copy_block(out, to + done, text, start + done)
+        done += WIDTH
     return to + end - start
 
 
 @step
 def put_phrase(out: Bytes, to: int, text: Bytes, ends: Ints, index: int) -> int:
-    return put(out, to, text, ends[index], ends[index + 1])
+    return put(out, to, text, widen(ends[np.uint64(index)]), widen(ends[np.uint64(index + 1)]))
 
 
 @step
@@ -49,14 +51,10 @@ def put_byte(out: Bytes, to: int, byte: int) -> int:
 
 
 @step
-def _put_cell(out: Bytes, to: int, text: Bytes, spans: Ints, numbers: Floats, row: int, plan: Ints, field: int) -> int:
-    """The cell's own text, or else its computed number, or else nothing."""
-    start, end, slot = widen(spans[row, field, 0]), widen(spans[row, field, 1]), plan[field, SLOT]
-    if end > start:
-        return put(out, to, text, start, end)
-    if slot >= 0 and numbers[np.uint64(slot), row] >= 0:
-        return put_number(out, to, numbers[np.uint64(slot), row], plan[field, WITH_POINT] != 0)
-    return to
+def _computed(numbers: Floats, row: int, plan: Ints, field: int) -> float:
+    """The number of a cell that has no text, or NaN."""
+    slot = plan[np.uint64(field), SLOT]
+    return numbers[np.uint64(slot), np.uint64(row)] if slot >= 0 else np.nan
 
 
 @step
@@ -66,11 +64,17 @@ def put_session(
     """The row as a flat JSON object. Key i is `,"name":"`, and its last quote is dropped before a number."""
     opening = to
     for field in range(len(plan)):
-        kind, start, end = plan[field, KIND], widen(spans[row, field, 0]), widen(spans[row, field, 1])
-        bare = kind == NUMBER or (kind == LABEL and end > start and abs(number(text, start, end)) < np.inf)
-        first = put_phrase(out, to, keys, ends, field) - bare
-        last = _put_cell(out, first, text, spans, numbers, row, plan, field)
-        to = put_byte(out, last, _QUOTE) - bare if last > first else to
+        start, end = span_at(spans, row, field)
+        if end > start:
+            kind = plan[np.uint64(field), KIND]
+            bare = kind == NUMBER or (kind == LABEL and abs(number(text, start, end)) < np.inf)
+            to = put(out, put_phrase(out, to, keys, ends, field) - bare, text, start, end)
+            to = put_byte(out, to, _QUOTE) - bare
+        else:
+            value = _computed(numbers, row, plan, field)
+            if value >= 0:
+                with_point = plan[np.uint64(field), WITH_POINT] != 0
+                to = put_number(out, put_phrase(out, to, keys, ends, field) - 1, value, with_point)
     put_byte(out, opening, _OPEN)
     return put_byte(out, max(to, opening + 1), _CLOSE)
 
@@ -81,7 +85,8 @@ def cell_bytes(spans: Ints, rows: Ints) -> int:
     total = 0
     for row in rows:
         for field in range(spans.shape[1]):
-            total += spans[row, field, 1] - spans[row, field, 0]
+            start, end = span_at(spans, row, field)
+            total += end - start
     return total
 
 
@@ -101,7 +106,12 @@ def write_rows(out: Bytes, text: Bytes, spans: Ints, numbers: Floats, plan: Ints
     for row in range(len(spans)):
         bounds[row, 0] = to
         for field in range(len(plan)):
-            to = put_byte(out, _put_cell(out, to, text, spans, numbers, row, plan, field), _TAB)
+            (start, end), value = span_at(spans, row, field), _computed(numbers, row, plan, field)
+            if end > start:
+                to = put(out, to, text, start, end)
+            elif value >= 0:
+                to = put_number(out, to, value, plan[np.uint64(field), WITH_POINT] != 0)
+            to = put_byte(out, to, _TAB)
         bounds[row, 1] = to - 1
         put_byte(out, to - 1, _NEWLINE)
     return bounds
@@ -113,6 +123,7 @@ def gather_cells(text: Bytes, spans: Ints, out: Bytes, to: int, new_spans: Ints)
     for row in range(len(spans)):
         for field in range(spans.shape[1]):
             new_spans[row, field, 0] = to
-            to = put(out, to, text, widen(spans[row, field, 0]), widen(spans[row, field, 1]))
+            start, end = span_at(spans, row, field)
+            to = put(out, to, text, start, end)
             new_spans[row, field, 1] = to
     return to
