@@ -11,31 +11,28 @@ from producers.core.batch import Batch
 from producers.core.places import LINE, ORIGIN, STAMP, Origin
 from producers.jit import kernel, step, widen
 from producers.text.digits import LONGEST_NUMBER, put_decimal, put_digits, put_integer
-from producers.text.simd import PADDING
-from producers.text.write import Phrases, phrases, put, put_byte, put_phrase, put_session
+from producers.text.simd import PADDING, padded
+from producers.text.write import Phrases, phrases, put, put_byte, put_phrase
 
 _ENSEMBLE_SCORE, _TIME, _SESSION, _END, _STAGE = range(3, 8)
 _ORIGINS = _STAGE + len(STAGES)
 _DASH, _COLON, _POINT, _T, _Z, _QUOTE = b'-:.TZ"'
 _YEAR_10000 = 253_402_300_800
-_NO_DOCUMENTS = np.empty((0, 2), np.int32)
+_ROWS_IN_CACHE = 512
+_NO_DOCUMENTS = padded(), np.empty((0, 2), np.int32)
 
 
 def write_verdicts(batch: Batch, scores: Scores, rows: Ints, model: str, slim: bool = False) -> bytes:
     """A line for each of those rows."""
     words, ends = _phrases(model, scores.threshold, batch.places.origins)
-    documents = _NO_DOCUMENTS if batch.documents is None else batch.documents
-    keys = batch.schema.json_keys
-    room = len(rows) * (ends[_ORIGINS] + 2 * np.diff(ends[_ORIGINS:]).max() + 6 * LONGEST_NUMBER)
-    if not slim and len(documents):
-        room += (documents[rows, 1] - documents[rows, 0]).sum(dtype=np.int64)
-    elif not slim:
-        room += batch.room_for(rows)
-    out = np.empty(room + PADDING, np.uint8)
-    size = _write(
-        out, rows, words, ends, batch.places.table, batch.times, scores.verdicts, scores.final, scores.ensemble.score,
-        scores.stages, slim, batch.text, documents, batch.spans, batch.numbers, batch.schema.writing_plan, *keys,
-    )  # fmt: skip
+    room = len(rows) * (ends[_ORIGINS] + 2 * np.diff(ends[_ORIGINS:]).max() + 6 * LONGEST_NUMBER) + PADDING
+    if not slim:
+        room += batch.room_for(rows) if batch.documents is None else np.diff(batch.documents[rows]).sum(dtype=np.int64)
+    out, size = np.empty(room, np.uint8), 0
+    columns = batch.places.table, batch.times, scores.verdicts, scores.final, scores.ensemble.score, scores.stages
+    at_once = _ROWS_IN_CACHE if batch.documents is None and not slim else len(rows) + 1
+    for some in (rows[first : first + at_once] for first in range(0, len(rows), at_once)):
+        size += _write(out[size:], some, words, ends, *columns, *(_NO_DOCUMENTS if slim else batch.as_documents(some)))
     return out[:size].tobytes()
 
 
@@ -78,11 +75,10 @@ def _put_time(out: Bytes, to: int, epoch_seconds: float) -> int:
 @kernel
 def _write(
     out: Bytes, rows: Ints, words: Bytes, ends: Ints, places: Ints, times: Floats, verdicts: Ints, final: Floats,
-    ensemble: Floats, stages: Ints, slim: bool, text: Bytes, documents: Ints, spans: Ints, numbers: Floats,
-    plan: Ints, keys: Bytes, key_ends: Ints,
+    ensemble: Floats, stages: Ints, text: Bytes, documents: Ints,
 ) -> int:  # fmt: skip
     to = 0
-    for row in rows:
+    for index, row in enumerate(rows):
         origin, line = _ORIGINS + 2 * places[row, ORIGIN], places[row, LINE]
         to = put_integer(out, put_phrase(out, to, words, ends, origin), line)
         if places[row, STAMP]:
@@ -94,11 +90,8 @@ def _write(
         to = put_integer(out, put_phrase(out, to, words, ends, origin + 1), line)
         if 0 <= times[row] < _YEAR_10000 - 1:
             to = _put_time(out, put_phrase(out, to, words, ends, _TIME), times[row])
-        if not slim:
+        if len(documents):
             to = put_phrase(out, to, words, ends, _SESSION)
-            if len(documents):
-                to = put(out, to, text, widen(documents[row, 0]), widen(documents[row, 1]))
-            else:
-                to = put_session(out, to, text, spans, numbers, row, plan, keys, key_ends)
+            to = put(out, to, text, widen(documents[index, 0]), widen(documents[index, 1]))
         to = put_phrase(out, to, words, ends, _END)
     return to

@@ -16,7 +16,7 @@ from producers.errors import InputError
 from producers.text.cells import factorise, hash_cells
 from producers.text.digits import LONGEST_NUMBER
 from producers.text.simd import PADDING
-from producers.text.write import cell_bytes, gather_cells, write_sessions
+from producers.text.write import cell_bytes, gather_cells, write_objects
 
 UNLABELLED = -1
 
@@ -120,11 +120,18 @@ class Batch:
         each = int(self.schema.json_keys.ends[-1]) + len(self.schema.fields) + LONGEST_NUMBER * len(self.numbers) + 3
         return cell_bytes(self.spans, rows) + each * len(rows) + PADDING
 
+    def as_documents(self, rows: Ints) -> tuple[Bytes, Ints]:
+        """Text, and the bounds in it of each row as a JSON object: the one that it came as, or else its fields."""
+        return self._write_objects(rows) if self.documents is None else (self.text, self.documents[rows])
+
     def json_lines(self) -> list[bytes]:
         """Each session's fields as a flat JSON object."""
-        out, schema = np.empty(self.room_for(np.arange(len(self))), np.uint8), self.schema
-        size = write_sessions(out, self.text, self.spans, self.numbers, schema.writing_plan, *schema.json_keys)
-        return out[:size].tobytes().splitlines()
+        text, bounds = self._write_objects(np.arange(len(self)))
+        return text[: bounds[-1, 1]].tobytes().split(b"\n") if len(self) else []
+
+    def _write_objects(self, rows: Ints) -> tuple[Bytes, Ints]:
+        out, plan = np.empty(self.room_for(rows), np.uint8), self.schema.writing_plan
+        return out, write_objects(out, rows, self.text, self.spans, self.numbers, plan, *self.schema.json_keys)
 
     def sessions(self) -> list[dict[str, Any]]:
         return [orjson.loads(line) for line in self.json_lines()]

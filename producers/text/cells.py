@@ -58,6 +58,30 @@ def number(text: Bytes, start: int, end: int) -> float:
 
 
 @step
+def _plain_number(text: Bytes, start: int, end: int) -> float:
+    """The value of a number of up to 16 digits with no sign or exponent; NaN for anything else."""
+    whole, point = byte_at(text, start) - _ZERO, 0
+    if end - start > 17 or not 0 <= whole <= 9:
+        return np.nan
+    for at in range(start + 1, end):
+        digit = byte_at(text, at) - _ZERO
+        if 0 <= digit <= 9 and (whole or point):
+            whole = whole * 10 + digit
+        elif digit == _POINT - _ZERO and not point and at + 1 < end:
+            point = at + 1
+        else:
+            return np.nan
+    return whole / _POWERS[np.uint64(end - point)] if point else float(whole)
+
+
+@step
+def quick_number(text: Bytes, start: int, end: int) -> float:
+    """As `number`, for a hot loop: it runs faster, and compiles more slowly."""
+    value = _plain_number(text, start, end)
+    return number(text, start, end) if np.isnan(value) else value
+
+
+@step
 def _clock(text: Bytes, start: int, end: int) -> float:
     """Seconds since midnight of HH:MM:SS; otherwise NaN."""
     if end - start != 8 or byte_at(text, start + 2) != _COLON or byte_at(text, start + 5) != _COLON:
@@ -91,7 +115,7 @@ def convert(
             if kinds[field] <= CLOCK:
                 value = np.nan
                 if end > start:
-                    value = number(text, start, end) if kinds[field] == NUMBER else _clock(text, start, end)
+                    value = quick_number(text, start, end) if kinds[field] == NUMBER else _clock(text, start, end)
                     valid = 0 <= value <= maxima[field] if maxima[field] < np.inf else abs(value) < np.inf
                     doubtful |= whole[field] and end - start > 4 and byte_at(text, end - 4) == _POINT
                 numbers[slot, row] = value

@@ -58,7 +58,7 @@ def _computed(numbers: Floats, row: int, plan: Ints, field: int) -> float:
 
 
 @step
-def put_session(
+def _put_object(
     out: Bytes, to: int, text: Bytes, spans: Ints, numbers: Floats, row: int, plan: Ints, keys: Bytes, ends: Ints
 ) -> int:
     """The row as a flat JSON object. Key i is `,"name":"`, and its last quote is dropped before a number."""
@@ -91,12 +91,16 @@ def cell_bytes(spans: Ints, rows: Ints) -> int:
 
 
 @kernel
-def write_sessions(out: Bytes, text: Bytes, spans: Ints, numbers: Floats, plan: Ints, keys: Bytes, ends: Ints) -> int:
-    """Write each row as a line of JSON, and return their size."""
-    to = 0
-    for row in range(len(spans)):
-        to = put_byte(out, put_session(out, to, text, spans, numbers, row, plan, keys, ends), _NEWLINE)
-    return to
+def write_objects(
+    out: Bytes, rows: Ints, text: Bytes, spans: Ints, numbers: Floats, plan: Ints, keys: Bytes, ends: Ints
+) -> Ints:
+    """Write each of these rows as a line of JSON, and return the lines' bounds."""
+    bounds, to = np.empty((len(rows), 2), np.int32), 0
+    for index, row in enumerate(rows):
+        last = _put_object(out, to, text, spans, numbers, row, plan, keys, ends)
+        bounds[index, 0], bounds[index, 1] = to, last
+        to = put_byte(out, last, _NEWLINE)
+    return bounds
 
 
 @kernel

@@ -17,7 +17,7 @@ from producers.inputs.sensors.times import LATEST, read_seconds, read_time, spel
 from producers.inputs.sensors.words import protocol_of, service_of, state_of
 from producers.jit import kernel, step, widen
 from producers.records.chunk import Chunk
-from producers.text.cells import cell_hash, factorise, mix
+from producers.text.cells import cell_hash, factorise, mix, span_at
 from producers.text.simd import byte_at, equal_mask
 from producers.text.split import within
 
@@ -114,13 +114,9 @@ def _rejections(records: Batch, lines: Chunk, faults: dict[str, Flags], invalid:
 
 
 @step
-def _span(spans: Ints, row: int, field: int) -> tuple[int, int]:
-    return widen(spans[row, field, 0]), widen(spans[row, field, 1])
-
-
-@step
 def _has(spans: Ints, row: int, field: int) -> bool:
-    return bool(spans[row, field, 1] > spans[row, field, 0])
+    start, end = span_at(spans, row, field)
+    return end > start
 
 
 @step
@@ -149,19 +145,19 @@ def _read(text: Bytes, spans: Ints, numbers: Floats, table: Array) -> tuple[Hash
     for row in range(len(table)):
         each, has_end = table[row], _has(spans, row, _END)
         field = _TS if has_end or _has(spans, row, _TS) else _TIMESTAMP
-        start = read_time(text, *_span(spans, row, field))
+        start = read_time(text, *span_at(spans, row, field))
         if has_end:
-            duration = read_time(text, *_span(spans, row, _END)) - start
+            duration = read_time(text, *span_at(spans, row, _END)) - start
         else:
             field = _NANOSECONDS if _has(spans, row, _NANOSECONDS) else _DURATION
-            duration = read_seconds(text, *_span(spans, row, field)) / (1e9 if field == _NANOSECONDS else 1.0)
+            duration = read_seconds(text, *span_at(spans, row, field)) / (1e9 if field == _NANOSECONDS else 1.0)
         each["start"], each["duration"] = start, 0.0 if duration < 0 else LATEST if duration > LATEST else duration
 
-        source, destination = _span(spans, row, _SOURCE), _span(spans, row, _DESTINATION)
+        source, destination = span_at(spans, row, _SOURCE), span_at(spans, row, _DESTINATION)
         each["source"]["low"], each["destination"]["low"] = ipv4(text, *source), ipv4(text, *destination)
         each["source_hash"], each["destination_hash"] = cell_hash(text, *source), cell_hash(text, *destination)
-        each["source_side"] = _side(text, *_span(spans, row, _SOURCE_SIDE))
-        each["destination_side"] = _side(text, *_span(spans, row, _DESTINATION_SIDE))
+        each["source_side"] = _side(text, *span_at(spans, row, _SOURCE_SIDE))
+        each["destination_side"] = _side(text, *span_at(spans, row, _DESTINATION_SIDE))
         each["source_port"] = _or_zero(numbers[_PORTS[0], row], numbers[_PORTS[1], row])
         each["destination_port"] = _or_zero(numbers[_PORTS[2], row], numbers[_PORTS[3], row])
 
@@ -171,12 +167,12 @@ def _read(text: Bytes, spans: Ints, numbers: Floats, table: Array) -> tuple[Hash
         each["source_bytes"] = _or_zero(numbers[_VOLUMES[1], row] - framing * sent)
         each["destination_bytes"] = _or_zero(numbers[_VOLUMES[3], row] - framing * received)
 
-        history, history_end = _span(spans, row, _HISTORY)
+        history, history_end = span_at(spans, row, _HISTORY)
         bad_checksums[row] = _lost_a_side(text, history, history_end, sent > 0, received > 0)
 
         digest = np.uint64(1 + (received > 0))
         for field in _WORD_FIELDS:
-            digest = mix(digest, cell_hash(text, *_span(spans, row, field)))
+            digest = mix(digest, cell_hash(text, *span_at(spans, row, field)))
         digests[row] = digest
         addressed = each["source"]["low"] != 0 and each["destination"]["low"] != 0
         worded = _has(spans, row, _PROTOCOL) and (has_end or _has(spans, row, _STATE))

@@ -16,9 +16,10 @@ from producers.core.schema import Kind, Schema, detail
 from producers.inputs.sensors.addresses import complete_addresses, ipv4, ipv6
 from producers.inputs.sensors.record import COMMON_FIELDS, distinct_cells, logs_of
 from producers.inputs.sensors.times import read_time
-from producers.jit import kernel, widen
+from producers.jit import kernel
 from producers.records.chunk import Chunk
 from producers.records.parse import convert_cells, parse, split
+from producers.text.cells import span_at
 from producers.text.simd import byte_at
 from producers.text.split import BROKEN
 
@@ -179,10 +180,12 @@ def _answers(records: Batch, rows: Ints) -> tuple[Ints, Array]:
 @kernel
 def _read(text: Bytes, spans: Ints, table: Array) -> None:
     for row in range(len(table)):
-        each, time = table[row], _TS if spans[row, _TS, 1] > spans[row, _TS, 0] else _TIMESTAMP
-        each["time"] = read_time(text, widen(spans[row, time, 0]), widen(spans[row, time, 1]))
-        each["source"]["low"] = ipv4(text, widen(spans[row, _SOURCE, 0]), widen(spans[row, _SOURCE, 1]))
-        each["destination"]["low"] = ipv4(text, widen(spans[row, _DESTINATION, 0]), widen(spans[row, _DESTINATION, 1]))
+        each, (start, end) = table[row], span_at(spans, row, _TS)
+        if end == start:
+            start, end = span_at(spans, row, _TIMESTAMP)
+        each["time"] = read_time(text, start, end)
+        each["source"]["low"] = ipv4(text, *span_at(spans, row, _SOURCE))
+        each["destination"]["low"] = ipv4(text, *span_at(spans, row, _DESTINATION))
 
 
 @kernel
@@ -193,7 +196,7 @@ def _find_addresses(text: Bytes, spans: Ints, rows: Ints) -> Ints:
         room += (spans[row, _ANSWERS, 1] - spans[row, _ANSWERS, 0] + 1) // 3
     found, count = np.empty((room, 4), np.int64), 0
     for row in rows:
-        first, end, colons = widen(spans[row, _ANSWERS, 0]), widen(spans[row, _ANSWERS, 1]), 0
+        (first, end), colons = span_at(spans, row, _ANSWERS), 0
         for at in range(first, end + 1):
             byte = byte_at(text, at) if at < end else _COMMA
             colons += byte == _COLON

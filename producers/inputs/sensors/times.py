@@ -6,7 +6,7 @@ import numpy as np
 
 from producers.arrays import Bytes
 from producers.jit import step
-from producers.text.cells import number
+from producers.text.cells import quick_number
 from producers.text.simd import byte_at
 
 LATEST = 1e11
@@ -68,7 +68,7 @@ def _iso(text: Bytes, at: int, end: int) -> float:
 @step
 def _decimal(text: Bytes, start: int, end: int) -> float:
     """A number, which a spreadsheet may have written with a decimal comma."""
-    value = number(text, start, end)
+    value = quick_number(text, start, end)
     if np.isnan(value):
         for comma in range(start + 1, end):
             if byte_at(text, comma) == _COMMA:
