@@ -18,7 +18,7 @@ _SMALL = 100
 
 
 def _short_texts() -> Ints:
-    """For each count of hundredths up to `_SMALL`, its text in the low bytes of an integer and its length in the top."""
+    """For each count of hundredths up to `_SMALL`, its text in the low bytes of a word and its length in the top."""
     wholes = np.arange(_SMALL + 1).astype("S3")
     parts = np.array([(b".%02d" % part).rstrip(b"0").rstrip(b".") for part in range(100)])
     texts = np.char.add(wholes[:, None], parts).astype("S8").ravel()

@@ -7,6 +7,7 @@ from crc32c import crc32c
 from hypothesis import given
 from hypothesis import strategies as st
 
+from producers.core.notices import HostSummary
 from producers.core.places import Origin, Places
 from producers.core.schemas import KDD, KYOTO
 from producers.errors import InputError
@@ -82,7 +83,9 @@ odd_values = st.recursive(
 )
 
 
-@given(st.sampled_from(["schema", "delimiter", "columns", "origins", "runs", "rejected"]), odd_values)
+@given(
+    st.sampled_from(["schema", "delimiter", "columns", "origins", "runs", "rejected", "notices", "version"]), odd_values
+)
 def test_a_crafted_header_is_refused_or_harmless(name, value):
     header = json.loads(PACK.partition(b"\n")[0].split(b" ", 3)[3])
     (batch,) = received([resealed(header | {name: value})])
@@ -130,6 +133,17 @@ def test_a_pack_of_another_schema_is_rejected_record_by_record():
     (batch,) = received([PACK], schema=KDD)
     assert {each.reason.partition(";")[0] for each in batch.rejected} == {"a kyoto session, where kdd was expected"}
     assert [each.line for each in batch.rejected] == list(range(10, 70))
+
+
+def test_notices_travel_in_packs_of_their_own_that_a_broker_takes():
+    hosts = tuple(
+        HostSummary(sensor="east", address=str(n), inside=True, first=0, last=1, sessions=1, timeline=((0.5, 1),) * 999)
+        for n in range(200)
+    )
+    packs = list(encode_packs(replace(CHUNK, notices=hosts)))
+    batches = received(packs)
+    assert tuple(notice for batch in batches for notice in batch.notices) == hosts
+    assert max(map(len, packs)) < 1_000_000 and sum(map(len, batches)) == len(SESSIONS)
 
 
 def test_rejections_from_the_producer_arrive_whole():

@@ -131,6 +131,7 @@ def test_any_bytes_are_a_rejection_with_a_reason_or_blank(record):
         (SESSION | {"count": [1]}, "count is [1]"),
         (SESSION | {"count": None}, "count is missing"),
         (SESSION | {"count": "1,234"}, "decimals or thousands"),
+        (SESSION | {"source_bytes": "2.000"}, "source_bytes is 2.000, whose point may mark decimals or thousands"),
         (SESSION | {"service": 80}, "service is not text"),
         (SESSION | {"service": ""}, "service is missing"),
         (SESSION | {"source_port_number": 70000}, "from 0 to 65535"),
@@ -155,6 +156,20 @@ def test_a_bad_session_is_rejected_with_its_cause(record, reason):
 def test_other_spellings_of_a_number_are_read_and_written_as_json(cell, value):
     batch = parse_rows(as_rows([SESSION | {"duration": cell}]).encode())
     assert batch.number("duration")[0] == batch.sessions()[0]["duration"] == value
+
+
+def test_a_byte_count_with_a_point_is_read_only_where_that_is_certain():
+    cells = [("0.5", "1.250"), ("0,5", "2.000"), ("0.5", "2.0"), ("0.5", "0.000"), ("0.5", "2.000")]
+    sessions = [SESSION | {"duration": duration, "source_bytes": size} for duration, size in cells]
+    batch = parse_rows(as_rows(sessions).encode())
+    assert batch.number("source_bytes").tolist() == [1250, 2000, 2, 0]
+    assert [each.line for each in batch.rejected] == [5]
+
+
+@pytest.mark.parametrize("form", ["b'{}'", "'{}'"])
+def test_a_word_as_scikit_learn_or_weka_quotes_it_is_that_word(form):
+    quoted = SESSION | {name: form.format(SESSION[name]) for name in ("service", "flag", "label")}
+    assert parse_rows(as_rows([quoted]).encode()).sessions() == batch_of(KYOTO, [quoted]).sessions() == [SESSION]
 
 
 @given(json_values)

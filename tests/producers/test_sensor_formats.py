@@ -11,10 +11,13 @@ from hypothesis import strategies as st
 from producers.core.places import Origin
 from producers.errors import InputError
 from producers.inputs.sensors.events import EVENTS
+from producers.inputs.sensors.health import require_sound_checksums
 from producers.inputs.sensors.sensor import Sensor
 from producers.reader import Reader
 from producers.records.chunk import Chunk
 from producers.records.parse import parse
+from producers.site.settings import SiteSettings
+from producers.site.site import Site
 from tests.producers.sensor_logs import CONN, EVE, header, lines, numbered, row
 
 SESSION = {
@@ -36,6 +39,25 @@ SESSION = {
 BACKWARDS = dict(reversed(CONN.items()))
 DNS = {"ts": 1700000000.0, "uid": "C9", "id.orig_h": "10.0.0.1", "id.resp_h": "10.0.0.53", "proto": "udp", "query": "a"}
 
+NESTED = {"id": {name[3:]: CONN[name] for name in CONN if "." in name}} | {n: CONN[n] for n in CONN if "." not in n}
+ECS = {
+    "@timestamp": "2023-11-14T22:13:20.250Z",
+    "event": {"dataset": "zeek.connection", "duration": 1_500_000_000, "original": json.dumps(CONN)},
+    "source": {"ip": "10.0.0.1", "port": 40000, "packets": 5, "bytes": 500, "geo": {"name": "Zürich"}},
+    "destination": {"ip": "192.0.2.7", "port": 443, "packets": 4, "bytes": 1060},
+    "network": {"transport": "tcp", "protocol": "ssl", "bytes": 1560},
+    "related": {"ip": ["192.0.2.7", "10.0.0.1"]},
+    "service": {"type": "zeek"},
+    "zeek": {"session_id": "C1", "connection": {"state": "SF", "history": "ShADadFf"}},
+}
+SURICATA_ECS = {name: ECS[name] for name in ("@timestamp", "related")} | {
+    "event": {"dataset": "suricata.eve", "start": EVE["flow"]["start"], "end": EVE["flow"]["end"]},
+    "source": ECS["source"] | {"bytes": 570},
+    "destination": ECS["destination"] | {"bytes": 1116},
+    "network": {"transport": "tcp", "protocol": "tls"},
+    "suricata": {"eve": {"event_type": "flow", "tcp": EVE["tcp"]}},
+}
+
 FORMS = {
     "tab-separated": header() + row(CONN) + "#close\t2023-11-14-23-00-00\n",
     "columns in another order": header(BACKWARDS) + row(BACKWARDS),
@@ -49,6 +71,17 @@ FORMS = {
     "JSON in milliseconds": lines(CONN | {"ts": 1700000000250}),
     "JSON with ISO times": lines(CONN | {"ts": "2023-11-14T22:13:20.250000Z"}),
     "JSON with underscores": lines({name.replace(".", "_"): cell for name, cell in CONN.items()}),
+    "JSON with nested ids": lines(NESTED),
+    "JSON with nested ids, tagged": lines({"conn": NESTED}),
+    "JSON behind a byte-order mark and NULs": "\ufeff" + lines(CONN) + "\0" * 99 + lines(DNS),
+    "Corelight's reduced log": lines({"_path": "conn_red"} | CONN),
+    "Corelight's reduced log, tab-separated": header(log="conn_red") + row(CONN),
+    "through syslog": "Nov 14 22:13:22 sensor zeek[812]: @cee:" + lines(CONN),
+    "through newer syslog": '<14>1 2023-11-14T22:13:22Z sensor suricata 8 - [meta id="1"] ' + lines(EVE),
+    "from pandas": ",".join(CONN) + "\n" + row(CONN | {"duration": "0 days 00:00:01.500000"}, ","),
+    "JSON from pandas": lines(CONN | {"duration": "P0DT0H0M1.5S", "id.resp_p": 443.0}),
+    "Filebeat's Zeek module": lines(ECS),
+    "Filebeat's Suricata module": lines(SURICATA_ECS),
     "zeek-kafka's tags": lines({"dns": DNS}, {"conn": CONN}, {"open_conn": CONN}),
     "zeek-kafka untagged": lines(DNS, CONN),
     "Filebeat around JSON": lines({"@timestamp": "2024-01-01T00:00:00Z", "message": json.dumps(CONN)}),
@@ -73,7 +106,7 @@ def read(tmp_path):
 
 
 def decode(text):
-    sensor = Sensor()
+    sensor = Sensor(Site(SiteSettings(detect=False)))
     return parse(sensor.decode_events(Chunk.of_lines(EVENTS, text, Origin("test", "test")))), sensor.skipped.records
 
 
@@ -131,6 +164,12 @@ def test_suricatas_flags_become_zeeks_states(sent, received, state, outcome):
         ({"proto": "udp", "id.resp_h": "224.0.0.251"}, "one-way"),
         ({"proto": "udp", "id.resp_h": "ff02::fb"}, "one-way"),
         ({"proto": "udp", "id.resp_h": "10.0.0.255"}, "one-way"),
+        ({"proto": "udp", "id.resp_h": "10.0.3.255"}, "one-way"),
+        ({"proto": "udp", "id.resp_h": "255.255.255.255"}, "one-way"),
+        ({"proto": "udp", "id.resp_h": "10.0.2.255"}, "unanswered"),
+        ({"proto": "udp", "id.resp_h": "198.51.100.255"}, "unanswered"),
+        ({"proto": ""}, "unanswered"),
+        ({"conn_state": "S0", "history": "Sc"}, "partial"),
         ({"proto": "udp", "id.orig_p": 1900, "id.resp_p": 50000}, "partial"),
         ({"proto": "udp", "id.orig_p": 53, "id.resp_p": 50000, "id.orig_h": "172.31.0.1"}, "partial"),
         ({"proto": "udp", "id.orig_p": 53, "id.resp_p": 50000, "id.orig_h": "172.200.0.1"}, "unanswered"),
@@ -144,6 +183,33 @@ def test_silence_is_a_failure_only_where_an_answer_is_due(fields, outcome):
     assert session_of(CONN | {"resp_pkts": 0, "resp_ip_bytes": 0} | fields)["outcome"] == outcome
 
 
+@pytest.mark.parametrize(("flow_state", "outcome"), [("new", "refused"), ("established", "answered")])
+def test_to_suricata_an_icmp_error_is_a_packet_but_no_answer(flow_state, outcome):
+    assert session_of(EVE | {"proto": "UDP", "flow": EVE["flow"] | {"state": flow_state}})["outcome"] == outcome
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_offloading"),
+    [
+        ({"history": "^hCadCf", "conn_state": "SHR", "orig_pkts": 0}, True),
+        ({"history": "Cc", "conn_state": "OTH", "orig_pkts": 0, "resp_pkts": 0}, True),
+        ({"history": "C", "conn_state": "OTH", "orig_pkts": 0, "resp_pkts": 0}, False),  # a flood of forged packets
+        ({"history": "ShADadCFf"}, False),
+    ],
+)
+def test_checksum_offloading_is_warned_of_and_builds_no_model(caplog, fields, is_offloading):
+    batch, _ = decode(lines(*numbered(0, 60, **fields)).encode())
+    assert ("checksum offloading" in caplog.text) == batch.has("bad_checksum").all() == is_offloading
+    if is_offloading:
+        with pytest.raises(InputError, match="checksum offloading"):
+            require_sound_checksums(batch)
+
+
+def test_blank_lines_cost_nothing_but_keep_their_numbers(read):
+    _, (rejection,), skipped = read(header() + row(CONN) + "\n \r\n" * 1_000_000 + row(CONN | {"ts": "never"}))
+    assert (rejection.line, skipped) == (2_000_005, 0)
+
+
 def test_both_sensors_spell_an_address_and_a_service_alike():
     assert session_of(EVE | {"src_ip": "2001:0db8:0000:0000:0000:0000:0000:0001"})["source_ip"] == "2001:db8::1"
     assert session_of(CONN | {"service": "ssl,smtp"})["service"] == "smtp,ssl"
@@ -151,6 +217,7 @@ def test_both_sensors_spell_an_address_and_a_service_alike():
 
 @given(st.datetimes(datetime(1971, 1, 1), datetime(2200, 1, 1), timezones=st.just(UTC)), st.integers(-720, 840))
 @example(datetime(2024, 2, 29, tzinfo=UTC), -30)
+@example(datetime(2000, 2, 29, tzinfo=UTC), 0)
 def test_an_iso_time_is_read_as_python_reads_it(moment, minutes):
     written = moment.astimezone(timezone(timedelta(minutes=minutes))).isoformat()
     assert session_of(CONN | {"ts": written})["ts"] == pytest.approx(moment.timestamp(), abs=2e-6)
@@ -160,6 +227,9 @@ def test_an_iso_time_is_read_as_python_reads_it(moment, minutes):
     ("fault", "reason"),
     [
         ({"ts": "yesterday"}, "ts is yesterday"),
+        ({"ts": "2023-02-29T11:00:00Z"}, "ts is 2023-02-29"),
+        ({"ts": "2024-04-31T11:00:00Z"}, "ts is 2024-04-31"),
+        ({"id.resp_h": "192.0."}, "id.resp_h is 192.0., not an IP address"),
         ({"duration": "long"}, "duration is long"),
         ({"id.resp_p": 70000}, "id.resp_p"),
         ({"id.orig_h": "-"}, "id.orig_h is missing"),
@@ -189,6 +259,7 @@ def test_a_damaged_line_is_accounted_for_and_spares_its_neighbours(record, at, c
         ((header() + row(CONN)).encode("utf-16"), "not UTF-8"),
         (lines(EVE).encode("utf-16"), "not UTF-8"),
         ((header(DNS, "dns") + row(DNS)).encode(), "give the conn log"),
+        (lines(EVE | {"event_type": "netflow"}).encode(), "add `- flow`"),
         ((header(list(CONN)[:-1]) + row(CONN)).encode(), "no column for resp_ip_bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
