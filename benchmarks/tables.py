@@ -21,7 +21,7 @@ TABLES = {  # the label column, its benign value, and what the boosting must not
     "cic-ids2017-reduced-20col.csv.gz": ("Labelb", 0, []),
     "nf-bot-iot-v2-reduced.csv.gz": ("Label", 0, ["IPV4_SRC_ADDR", "IPV4_DST_ADDR", "Attack", "Dataset"]),
 }
-SPEED_ROWS = (1_000, 500_000)
+SPEED_ROWS = (1_000, 200_000)
 
 
 def compare(name, seed):

@@ -1,6 +1,7 @@
 """From a user's own labelled table to sessions to train on, with a schema worked out from the table."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
@@ -29,7 +30,8 @@ MAX_LABELS = 200
 
 _ROWS_AT_ONCE = 10_000
 _ANY_CELL = detail("cell", Kind.LABEL)
-_SECOND_COPY = ".1"
+_SECOND_COPY = re.compile(r"([._]\d|_duplicated_\d)$")
+"""How we, pandas, DuckDB and polars number a repeated name."""
 
 
 @dataclass(frozen=True)
@@ -171,7 +173,7 @@ def _screened(
 
 def _why_idle(sessions: Batch, name: str) -> str | None:
     read: Callable[[str], np.ndarray] = sessions.number if name in sessions.schema.number_slot else sessions.hashes
-    values, original = read(name).view(np.uint64), name.removesuffix(_SECOND_COPY)
+    values, original = read(name).view(np.uint64), _SECOND_COPY.sub("", name)
     if (values == values[0]).all():
         return "constant"
     alike = original != name and original in sessions.schema.number_slot and name in sessions.schema.number_slot

@@ -10,6 +10,7 @@ from producers.inputs.columnar import Content
 PARQUET = b"PAR1"
 
 _CELLS_AT_ONCE = 200_000
+_SOURCE = "read_parquet(?, hive_partitioning = false)"
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
@@ -22,12 +23,14 @@ def parquet_blocks(content: Content) -> Iterator[bytes]:
         try:
             database = stack.enter_context(duckdb.connect(config={**_OFFLINE, "threads": 1}))
             database.execute("SET enable_progress_bar = false")
-            table = database.read_parquet(glob.escape(str(source.resolve())), hive_partitioning=False)
-            cells = ", ".join(_cell(place, str(kind)) for place, kind in enumerate(table.types, 1))
-            yield "\t".join(map(_quoted, table.columns)).encode() + b"\n"
-            lines = table.select(f"encode(concat_ws(chr(9), {cells}) || chr(10))")
-            while rows := lines.fetchmany(max(1, _CELLS_AT_ONCE // len(table.columns))):
-                yield b"".join([line for (line,) in rows])
+            path = [glob.escape(str(source.resolve()))]
+            columns = database.execute(f"DESCRIBE SELECT * FROM {_SOURCE}", path).fetchall()
+            cells = ", ".join(_cell(place, kind) for place, (_, kind, *_) in enumerate(columns, 1))
+            database.execute(f"SELECT encode(concat_ws(chr(9), {cells}) || chr(10)) FROM {_SOURCE}", path)
+            header = "\t".join(_quoted(name) for name, *_ in columns).encode() + b"\n"
+            while (rows := database.fetchmany(max(1, _CELLS_AT_ONCE // len(columns)))) or header:
+                yield b"".join([header, *(line for (line,) in rows)])
+                header = b""
         except duckdb.Error as error:
             raise InputError(f"cannot read {content.name} as Parquet: {str(error).splitlines()[0]}") from None
 
