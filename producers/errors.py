@@ -18,6 +18,10 @@ class UnknownFormatError(InputError):
     """The file is not of the kind that is being read. In a folder, such a file is passed over."""
 
 
+class UnexpectedTableError(UnknownFormatError):
+    """The file is a table of the user's own, and no model or option says what its columns are."""
+
+
 class BrokerError(DetectorError):
     """Kafka refused or did not answer. Nothing undelivered was committed, so it is safe to run again."""
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from producers.core.batch import Batch
+from producers.core.schema import TABLE
 from producers.errors import InputError
 from producers.files.chunking import Chunker
 from producers.files.finished import Pass
@@ -14,6 +15,7 @@ from producers.files.following import Follower
 from producers.files.listing import find_files
 from producers.files.marks import Marks
 from producers.files.names import NameLogs, PacedSite
+from producers.files.opening import hold_only_tables
 from producers.files.streams import STANDARD_INPUT
 from producers.files.twins import Twins
 from producers.files.watching import Watcher
@@ -39,7 +41,8 @@ class Reader:
 
     A sensor's records pass through one `site`, whose notices ride on the chunks. With `notices_only`, the chunks hold
     no flows. A resumed reader restores the site by reading its files again. Followed files may be gone by then, so
-    their site is kept in the folder `state`. With an `interface`, its packets take the place of files.
+    their site is kept in the folder `state`. With an `interface`, its packets take the place of files. With
+    `or_tables`, files that are all in no known format are read as tables.
     """
 
     def __init__(
@@ -53,6 +56,7 @@ class Reader:
         site: SiteSettings | None = None,
         notices_only: bool = False,
         interface: Interface | None = None,
+        or_tables: bool = False,
     ) -> None:
         paths, position = list(paths), position or {}
         pipes = [path for path in paths if path == STANDARD_INPUT or path.is_fifo()]
@@ -71,6 +75,10 @@ class Reader:
         self.skipped = self._sensor.skipped
         self._collector = Collector(self._sensor, position.get("netflow"))
         self._formats = formats(format, self._sensor, self._collector)
+        if or_tables and format is None:
+            present = find_files(filter(Path.exists, paths)) if follow else self.files
+            if hold_only_tables(present, self._formats):
+                self._formats = formats(TABLE, self._sensor, self._collector)
         marks = Marks(position.get("files", {}), restoring=not kept_site)
         self._chunker = Chunker(self._sensor, marks, NameLogs(self.site), position.get("pass", 0))
         self._watcher = Watcher(paths, self._twins, position.get("following") or {}) if follow else None

@@ -108,4 +108,4 @@ def _feed(given: dict[str, Any], kafka: KafkaSettings, position: dict[str, Any],
         if source == kafka.topic("sessions"):
             raise click.UsageError(f"{source} is where the sessions go; --from-topic names the sensor's own topic")
         return TopicReader(kafka, source, f"{kafka.topic('sessions')}.replay", position, state)
-    return Reader(given["paths"], given["format"], given["passes"], position, given["follow"], state)
+    return Reader(given["paths"], given["format"], given["passes"], position, given["follow"], state, or_tables=True)

@@ -1,6 +1,7 @@
 """Telling a file's format from its first bytes, and from there on giving its records in blocks."""
 
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -8,12 +9,12 @@ from typing import Any
 from crc32c import crc32c
 
 from producers.core.places import Origin
-from producers.errors import InputError, UnknownFormatError
+from producers.errors import InputError, UnexpectedTableError, UnknownFormatError
 from producers.files.archives import ZIP_START, is_tar
 from producers.files.lines import count_lines, split_lines, whole_lines
 from producers.files.parquet import PARQUET, parquet_blocks
 from producers.files.streams import BLOCK_BYTES, InputFile, is_compressed
-from producers.files.unknown import is_utf16, why_unknown
+from producers.files.unknown import is_utf16, unknown_format
 from producers.inputs import Formats
 from producers.inputs.columnar import ColumnarFormat, Content, Rows
 from producers.inputs.decoding import Decoding, Format
@@ -93,6 +94,21 @@ def open_file(file: InputFile, content: Iterator[bytes], formats: Formats) -> Ge
     return (yield from _open_text(file, lines_of(file, start or b"", content), formats))
 
 
+def hold_only_tables(files: list[InputFile], formats: Formats) -> bool:
+    """Whether some are tables of the user's own, and none is in a known format. A pipe cannot be looked into."""
+    any_table = False
+    for file in files if all(each.rereadable for each in files) else ():
+        try:
+            with closing(file.content()) as content:
+                list(open_file(file, content, formats))
+            return False
+        except UnknownFormatError as error:
+            any_table |= isinstance(error, UnexpectedTableError)
+        except InputError:
+            return False
+    return any_table
+
+
 def lines_of(file: InputFile, start: bytes, content: Iterator[bytes]) -> Iterator[bytes]:
     """Blocks of whole lines, from content that begins with `start`."""
     if start.startswith(PARQUET):
@@ -124,7 +140,7 @@ def _open_text(file: InputFile, blocks: Iterator[bytes], formats: Formats) -> Ge
             break
     if decoding:
         return None
-    raise UnknownFormatError(f"{file.name}: {why_unknown(head, str(formats))}")
+    raise unknown_format(file.name, head, str(formats))
 
 
 def _recognise(file: InputFile, lines: list[bytes], formats: list[Format]) -> Decoding | None:

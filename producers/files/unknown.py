@@ -1,7 +1,7 @@
 """Saying what a file is, and what to do about it, when it is in none of our formats."""
 
 from producers.core.schemas.table import TRAIN_ON_A_TABLE
-from producers.errors import listing
+from producers.errors import UnexpectedTableError, UnknownFormatError, listing
 from producers.files.archives import ZIP_START, is_tar
 from producers.files.streams import is_compressed
 from producers.inputs.tables.header import find_header
@@ -21,8 +21,16 @@ def is_utf16(start: bytes) -> bool:
     return start.startswith((b"\xff\xfe", b"\xfe\xff")) or start.count(0) > len(start) / 4
 
 
-def why_unknown(head: bytes, formats: str) -> str:
-    """From its first bytes, decompressed, and the names of the formats that were tried."""
+def unknown_format(name: str, head: bytes, formats: str) -> UnknownFormatError:
+    """From its name, its first bytes, decompressed, and the names of the formats that were tried."""
+    header = None if b"\0" in head[:1024] else find_header(head.split(b"\n", 100)[:-1])
+    if header and header.is_evident:
+        advice = f"to learn from it, use {TRAIN_ON_A_TABLE}, and then give that --model"
+        return UnexpectedTableError(f"{name}: it is a table of {listing(header.names)}; {advice}")
+    return UnknownFormatError(f"{name}: {_why_unknown(head, formats)}")
+
+
+def _why_unknown(head: bytes, formats: str) -> str:
     if not head.strip():
         return "it is empty"
     if reason := next((reason for start, reason in _FOREIGN.items() if head.startswith(start)), None):
@@ -39,8 +47,5 @@ def why_unknown(head: bytes, formats: str) -> str:
         return f"it is binary, and in no known format ({formats})"
     if head.lstrip().startswith((b"[", b"{\n", b"{\r")):
         return "it is one JSON document; write one session a line, as `jq -c` does"
-    if (header := find_header(head.split(b"\n", 100)[:-1])) and header.named and len(header.names) > 2:
-        advice = f"to learn from it, use {TRAIN_ON_A_TABLE}, and then give that --model"
-        return f"it is a table of {listing(header.names)}; {advice}"
     first = head.strip().partition(b"\n")[0][:100].decode(errors="replace")
     return f"no header or valid record of a known format ({formats}) near its start, which reads {first!r}"

@@ -39,6 +39,11 @@ class Header:
     named: bool = True
     """False if the file names no columns, so that they are only numbered."""
 
+    @property
+    def is_evident(self) -> bool:
+        """Whether it shows a table by itself. Prose and damaged files can pass for one that is asked for."""
+        return self.named and len(self.names) > 2 and self.delimiter != " "
+
 
 def find_header(head: Sequence[bytes]) -> Header | None:
     """The header of a file that begins with these lines, below any title. None if they are not a table's.
