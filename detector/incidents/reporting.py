@@ -91,11 +91,12 @@ def _verdicts(rows: Ints, write: VerdictWriter) -> dict[int, str]:
 def _summary(sensor: str, batch: Batch, samples: list[str | None]) -> SessionSummary:
     places = batch.places.table
     blocks = np.column_stack([places[:, ORIGIN], places[:, STAMP] // _STAMP_GRAIN, places[:, LINE] // BLOCK_LINES])
-    names, block_of = np.unique(blocks, axis=0, return_inverse=True)
+    starts = np.diff(blocks, axis=0, prepend=-1).any(axis=1)  # sorting only these rows is far quicker
+    names, block_of = np.unique(blocks[starts], axis=0, return_inverse=True)
     return SessionSummary(
         sensor=sensor,
         blocks=[f"{batch.places.origins[origin].stream} {stamp} {n}" for origin, stamp, n in names.tolist()],
-        block_of=block_of.ravel().tolist(),
+        block_of=block_of.ravel()[np.cumsum(starts) - 1].tolist(),
         lines=(places[:, LINE] % BLOCK_LINES).tolist(),
         times=np.rint(batch.times * 1000).astype(np.int64).tolist(),
         sources=_addresses(batch, "source_ip"),

@@ -102,13 +102,15 @@ def tally_of(counts: Mapping[str, int], *parts: Tally) -> Tally:
 
 def _bursts(summary: SessionSummary, counted: Counted) -> Iterator[_Burst]:
     new = counted.mark(summary.blocks, np.array(summary.block_of), np.array(summary.lines))
-    sources, targets, times = summary.sources.split(" "), summary.targets.split(" "), np.array(summary.times) / 1000
+    sources, targets = (np.array(column.split(" "), object) for column in (summary.sources, summary.targets))
+    ports, times = np.array(list(map(str, summary.ports)), object), np.array(summary.times) / 1000
     groups = defaultdict(list)
     for row in np.flatnonzero(new)[np.argsort(times[new], kind="stable")].tolist():
         grouping = FORMAT_1_GROUPINGS[summary.behaviours[row]] if summary.behaviours else SUSPICIOUS
         groups[grouping, (targets if grouping.by_target else sources)[row]].append(row)
     for (grouping, subject), group in groups.items():
-        for rows in map(list, np.split(group, np.flatnonzero(np.diff(times[group]) > QUIET_SECONDS) + 1)):
+        for burst in np.split(group, np.flatnonzero(np.diff(times[group]) > QUIET_SECONDS) + 1):
+            rows = burst.tolist()
             finding = Finding(
                 id=identity(summary.sensor, grouping.behaviour, subject, str(times[rows[0]])),
                 sensor=summary.sensor,
@@ -122,9 +124,9 @@ def _bursts(summary: SessionSummary, counted: Counted) -> Iterator[_Burst]:
                 last=float(times[rows[-1]]),
                 quiet_seconds=QUIET_SECONDS,
                 sessions=len(rows),
-                sources=tally_of(Counter(sources[row] for row in rows)),
-                destinations=tally_of(Counter(targets[row] for row in rows)),
-                ports=tally_of(Counter(str(summary.ports[row]) for row in rows)),
+                sources=tally_of(Counter(sources[burst].tolist())),
+                destinations=tally_of(Counter(targets[burst].tolist())),
+                ports=tally_of(Counter(ports[burst].tolist())),
             )
             yield _Burst(finding, grouping.opens_at, [verdict for row in rows if (verdict := summary.samples[row])])
 

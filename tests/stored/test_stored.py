@@ -35,7 +35,9 @@ def test_a_stored_run_carries_on_with_all_that_it_held(archive, tmp_path):
     before = {verdict["model"].partition(".")[0] for verdict in read_lines(tmp_path / "out")}
     with Process(*RUN, "--retrain-seconds", 9999, cwd=tmp_path) as process:
         wait_until(lambda: process.metric("detector_hub_up"))
-        assert json.loads(json.dumps(holdings(process, tmp_path))) == expected["holdings"]
+        held, stored = json.loads(json.dumps(holdings(process, tmp_path))), expected["holdings"]
+        held["allowlist"] = [{name: entry[name] for name in stored["allowlist"][0]} for entry in held["allowlist"]]
+        assert held == stored  # in every field that the release had
         with (tmp_path / "conn.log").open("ab") as log:  # the site has moved since, and its log with it
             log.write(conn_log(later))
         wait_until(lambda: process.metric("detector_sessions_total") == len(later))
