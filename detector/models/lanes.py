@@ -6,13 +6,14 @@ LLVM would vectorise the same steps written as plain loops, but through memory, 
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from producers.arrays import Array, Bytes, Floats, Ints
+from producers.arrays import Array, Ints
 
-LANES = 256
+LANES = 256 if binding.get_host_cpu_features().get("avx512bw") else 128
+"""Four registers' worth. With more, a loop runs out of registers and takes twice as long."""
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -39,21 +40,11 @@ def _zeros(_typing: Any, like: Any) -> Any:
     return lanes(like), lambda *_: lanes.vector(None)
 
 
-def _count_above(_typing: Any, counts: Any, values: Any, cut: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        loaded = builder.load(_start(context, builder, values, args[1]), align=1)
-        return builder.add(
-            args[0], builder.zext(builder.fcmp_ordered(">", loaded, _repeat(builder, args[2])), counts.vector)
-        )
-
-    return counts(counts, values, cut), generate
-
-
 def _move_right(_typing: Any, leaves: Any, ranks: Any, rank: Any, leftmost: Any, first_right: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         loaded = builder.load(_start(context, builder, ranks, args[1]), align=1)
         threshold, here, there = (_repeat(builder, scalar) for scalar in args[2:])
-        moving = builder.and_(builder.icmp_unsigned("==", args[0], here), builder.icmp_unsigned(">", loaded, threshold))
+        moving = builder.and_(builder.icmp_unsigned("==", args[0], here), builder.icmp_signed(">", loaded, threshold))
         return builder.select(moving, there, args[0])
 
     return leaves(leaves, ranks, rank, leftmost, first_right), generate
@@ -68,8 +59,6 @@ def _store(_typing: Any, lanes: Any, target: Any) -> Any:
 
 zeros: Callable[[Array], Any] = intrinsic(_zeros)
 """Lanes as wide as the array's items."""
-count_above: Callable[[Any, Floats, float], Any] = intrinsic(_count_above)
-"""`counts + (values > cut)`"""
-move_right: Callable[[Any, Bytes, int, int, int], Any] = intrinsic(_move_right)
+move_right: Callable[[Any, Ints, int, int, int], Any] = intrinsic(_move_right)
 """`where((leaves == leftmost) & (ranks > rank), first_right, leaves)`"""
 store: Callable[[Any, Ints], None] = intrinsic(_store)

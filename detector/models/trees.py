@@ -18,12 +18,13 @@ from scipy.special import expit
 from detector.models import lanes
 from detector.models.lanes import LANES
 from detector.parts import Part, require, require_array
-from producers.arrays import Bytes, Floats, Ints
+from producers.arrays import Floats, Ints
 from producers.jit import kernel
 
 MAX_LEAVES = 1 << 16
 
-_RANKS = 255
+_RANKS, _LOWEST_RANK = 255, -128
+"""Ranks are signed, since most processors compare only signed bytes in one step."""
 
 
 class _Nodes(NamedTuple):
@@ -41,7 +42,7 @@ class _Plan(NamedTuple):
     plane_size: Ints
     plane_cuts: Floats
     split_plane: Ints
-    split_rank: Bytes
+    split_rank: Ints
     leftmost: Ints
     first_right: Ints
 
@@ -113,12 +114,12 @@ class Trees(Part, kind="trees"):
             for first in range(0, len(cuts), _RANKS):
                 plane_feature.append(feature)
                 plane_cuts.append(cuts[first : first + _RANKS])
-        table = np.full((len(plane_cuts), _RANKS), np.inf, np.float32)
+        table = np.full((len(plane_cuts), _RANKS + 1), np.inf, np.float32)
         for row, cuts in zip(table, plane_cuts, strict=True):
             row[: len(cuts)] = cuts
         sizes = np.array([len(cuts) for cuts in plane_cuts], np.int64)
         leaf: Any = np.uint8 if self.splits_in_tree.max() < 256 else np.uint16
-        ranks = (position % _RANKS).astype(np.uint8)
+        ranks = (position % _RANKS + _LOWEST_RANK).astype(np.int8)
         moves = (self.leftmost.astype(leaf), self.first_right.astype(leaf))
         return _Plan(
             np.array(plane_feature, np.int64), sizes, table, (position // _RANKS).astype(np.uint32), ranks, *moves
@@ -163,21 +164,27 @@ def _round_down(thresholds: Floats) -> Floats:
 @kernel
 def _sweep(
     features: Floats, plane_feature: Ints, plane_size: Ints, plane_cuts: Floats, split_plane: Ints,
-    split_rank: Bytes, leftmost: Ints, first_right: Ints, splits_in_tree: Ints, leaf_value: Floats,
+    split_rank: Ints, leftmost: Ints, first_right: Ints, splits_in_tree: Ints, leaf_value: Floats,
 ) -> Floats:  # fmt: skip
     total = np.zeros(features.shape[1], np.float32)
     values = np.zeros(LANES, np.float32)
-    ranks = np.zeros((len(plane_feature), LANES), np.uint8)
+    ranks = np.zeros((len(plane_feature), LANES), np.int8)
+    exceeded = np.zeros(LANES, np.int32)
     reached = np.zeros(LANES, leftmost.dtype)
     for first in range(0, len(total), LANES):
         for plane in range(len(plane_feature)):
             source = features[plane_feature[plane], first : first + LANES]
             for session in range(len(source)):
                 values[session] = source[session]
-            exceeded = lanes.zeros(ranks)
-            for cut in plane_cuts[plane, : plane_size[plane]]:
-                exceeded = lanes.count_above(exceeded, values, cut)
-            lanes.store(exceeded, ranks[plane])
+            exceeded[:] = _LOWEST_RANK
+            for cut in range(0, plane_size[plane], 8):
+                cuts = plane_cuts[plane, cut : cut + 8]
+                a, b, c, d, e, f, g, h = cuts[0], cuts[1], cuts[2], cuts[3], cuts[4], cuts[5], cuts[6], cuts[7]
+                for session in range(LANES):
+                    x = values[session]
+                    exceeded[session] += (x > a) + (x > b) + (x > c) + (x > d) + (x > e) + (x > f) + (x > g) + (x > h)
+            for session in range(LANES):
+                ranks[plane, session] = exceeded[session]
         sums, start = total[first : first + LANES], np.uint64(0)
         for tree in range(len(splits_in_tree)):
             leaves, end = lanes.zeros(reached), start + np.uint64(splits_in_tree[tree])
