@@ -91,7 +91,8 @@ class FileTransport:
         adopt_incidents(files.out / STATE_IN_OUT, self.state)
         position, history = self.out.saved.get("position"), files.out / ".windows"
         format = format_for(model.base.schema if model else None, files.format)
-        reader = Reader(files.paths, format, 1, position, files.follow, history, site=service.settings.site)
+        site = service.settings.site
+        reader = Reader(files.paths, format, 1, position, files.follow, history, site, interface=files.interface)
         self.source = FileSource(service.enter_context(closing(reader)), self.out, files.paths)
 
     def baseline_feed(self) -> Feed:

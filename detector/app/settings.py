@@ -6,6 +6,7 @@ from pathlib import Path
 from detector.incidents.settings import AlertSettings
 from detector.learning.policy import LearningPolicy
 from detector.outputs.retention import Retention
+from producers.meter import Interface
 from producers.site.settings import SiteSettings
 
 ROLES = ("all", "worker", "hub")
@@ -38,6 +39,8 @@ class FileRun:
     """False leaves the output files empty, for a caller that only observes the scores."""
     keep: Retention | None = None
     """How much archived output to keep. By default nothing is deleted, and only a followed run archives."""
+    interface: Interface | None = None
+    """Its live packets take the place of the files."""
 
     def state_folder(self, settings: RunSettings) -> Path:
         return settings.state or self.out / STATE_IN_OUT

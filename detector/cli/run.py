@@ -10,6 +10,7 @@ from detector.app.settings import ROLES, FileRun, KafkaRun, RunSettings
 from detector.cli import options, progress
 from detector.cli.alert import receiver_options
 from detector.cli.framework import READABLE, Command, gather, option, print_json, stop_on_signals, warn_of_unused
+from detector.cli.interface import interface_of, interface_options
 from detector.cli.token import token_option
 from detector.incidents.settings import AlertSettings
 from detector.learning.policy import LearningPolicy
@@ -37,6 +38,7 @@ _FOR_KAFKA = ("bootstrap", "prefix", "topics", "client", "partitions", "group", 
     type=Retention.parse,
     help="With files: delete the oldest output past a size such as 50GB or an age such as 90d.  [default: keep all]",
 )
+@interface_options
 @options.site
 @options.kafka
 @option("--group", default=KafkaRun.group, help="Workers of one consumer group share the sessions.")
@@ -74,15 +76,18 @@ _FOR_KAFKA = ("bootstrap", "prefix", "topics", "client", "partitions", "group", 
 @options.json_output
 def run(**given: Any) -> None:
     """Score sessions, from files to files or from Kafka to Kafka."""
-    if not given["paths"] and not given["bootstrap"]:
-        raise click.UsageError("give FILE... with --out, or --bootstrap")
-    if bool(given["paths"]) != bool(given["out"]):
-        raise click.UsageError("FILE... and --out go together; to score files through Kafka, `detector replay` them")
-    if given["follow"] and not given["paths"]:
+    interface = interface_of(given)
+    embedded, follow = bool(given["paths"] or interface), bool(given["follow"] or interface)
+    if not embedded and not given["bootstrap"]:
+        raise click.UsageError("give FILE... or --interface with --out, or --bootstrap")
+    if embedded != bool(given["out"]):
+        source = "--interface" if interface else "FILE..."
+        raise click.UsageError(f"{source} and --out go together; to score through Kafka, use `detector replay`")
+    if given["follow"] and not embedded:
         raise click.UsageError("--follow goes with FILE...; a topic is always followed")
-    if given["keep"] and not given["paths"]:
+    if given["keep"] and not embedded:
         raise click.UsageError("--keep goes with FILE...; a topic's own retention bounds it")
-    if given["paths"]:
+    if embedded:
         warn_of_unused(_FOR_KAFKA, "it is for a run from Kafka to Kafka, and this one is over files")
     else:
         warn_of_unused(_FOR_FILES, "over Kafka, logs are read beside the sensor, so give it to `detector replay`")
@@ -96,13 +101,13 @@ def run(**given: Any) -> None:
     stop_on_signals(status.stop)
     learning, alerts, site = gather(LearningPolicy, given), gather(AlertSettings, given), gather(SiteSettings, given)
     settings = gather(RunSettings, given, learning=learning, alerts=alerts, site=site)
-    worst, helped = None, rehearsing_for(given["model"]) if given["paths"] else nullcontext()
+    worst, helped = None, rehearsing_for(given["model"]) if embedded else nullcontext()
     with helped, progress.counting("scored", lambda: status.sessions):
         model = load_model(given["model"]) if given["model"] else None
-        if given["paths"]:
+        if embedded:
             from detector.app.embedded import run_files
 
-            worst = run_files(model, gather(FileRun, given), settings, status).worst
+            worst = run_files(model, gather(FileRun, given, follow=follow, interface=interface), settings, status).worst
         else:
             from detector.app.brokered import run_kafka
 
@@ -111,5 +116,5 @@ def run(**given: Any) -> None:
     if given["as_json"]:
         counts = {name: getattr(status, name) for name in ("sessions", "rejected", "seconds", "verdicts")}
         print_json(counts | summary_json(worst))
-    elif given["paths"] and not given["follow"]:
+    elif embedded and not follow:
         click.echo(summary_text(status.verdicts, status.rejected, worst, given["out"]))
