@@ -19,6 +19,7 @@ from detector.learning.trainer import Trainer
 from detector.messages import BaselineSample, ToHub, WorkerReport, decode
 from detector.models.model import Model
 from producers.errors import InputError
+from producers.records.parse import batch_of
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ class Hub:
         self._lock = threading.RLock()
         self._learner = Learner(trained, self.database, policy, self._trainer, now)
         metrics.HUB_UP.set(1)
+        self._require_usable_labels()
 
     @property
     def serving(self) -> Model:
@@ -105,6 +107,16 @@ class Hub:
         """The part of `tick` that has no bearing on learning, and so keeps to the clock even in lockstep."""
         if self.incidents:
             self.incidents.tick(now)
+
+    def _require_usable_labels(self) -> None:
+        """A new model takes over the labels, so it must be for the same kind of sessions."""
+        schema, labelled = self.serving.base.schema, self._learner.labels.window(10).sessions
+        if labelled and not len(batch_of(schema, labelled)):
+            self.close()
+            raise InputError(
+                f"{self.folder} holds labels of another kind of sessions than this model's ({schema.name}); "
+                "keep it for the model that they belong to, and give this run a --state of its own"
+            )
 
     def _rebuild_when_due(self, now: float) -> None:
         """Labels are kept with their raw sessions, so the new base learns from all of them again."""

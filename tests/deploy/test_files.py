@@ -16,7 +16,7 @@ UNITS = sorted((DEPLOY / "systemd").glob("*.service"))
 WITH_COMMANDS = [
     *UNITS,
     *(DEPLOY / name for name in ("Dockerfile", "zeek/detector.zeek", "suricata/detector.yaml")),
-    *(ROOT / "docs" / name for name in ("deployment.md", "kafka.md")),
+    *(ROOT / "docs" / name for name in ("deployment.md", "kafka.md", "running.md")),
 ]
 
 
@@ -31,6 +31,7 @@ def relocated(tmp_path, monkeypatch):
     (settings / "detector.toml").write_text(relocate((DEPLOY / "systemd/detector.toml").read_text()))
     for name in ("kafka-password", "ca.pem"):
         (settings / name).write_text("made up")
+    (tmp_path / "monday.tar.gz").touch()
     monkeypatch.chdir(tmp_path)
     return relocate
 
@@ -92,11 +93,10 @@ def test_the_units_command_scores_a_sensors_log_once_through_a_rotation_of_its_v
     log.write_text("".join(lines[:-100]))
     sessions, verdicts = sum(not line.startswith("#") for line in lines), tmp_path / "var/lib/detector/verdicts"
     (arguments,) = commands_in(relocated((DEPLOY / "systemd/detector.service").read_text()))
-    pattern = Path(re.search(r"^(\S+) \{", relocated((DEPLOY / "systemd/detector.logrotate").read_text()), re.M)[1])
     (old := tmp_path / "rotated").mkdir()
     with Process(*arguments, "--listen", ":0") as service:
         wait_until(lambda: service.metric("detector_sessions_total") == sessions - 100, 120)
-        for path in pattern.parent.glob(pattern.name):
+        for path in verdicts.glob("*.jsonl"):
             path.rename(old / path.name)
         service.stop()
     with log.open("a") as file:

@@ -7,20 +7,20 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from detector.app.embedded import run_files
 from detector.app.settings import FileRun, RunSettings
-from detector.cli import main
 from detector.cli.hub_client import HubClient
+from detector.hub.hub import Hub
 from detector.learning.labels import open_database
 from detector.learning.policy import LearningPolicy
 from detector.models.storage import load_model
 from detector.stream.loop import Status
+from producers.errors import InputError
 from producers.simulator import EPOCH, conn_log, simulate
 from tests.detector.incidents.flows import flow_model
 from tests.stored.test_stored import ARCHIVES, unpack
-from tests.support import read_lines, wait_until
+from tests.support import invoke, read_lines, wait_until
 
 
 @pytest.fixture
@@ -54,9 +54,8 @@ def holdings(hub, state):
 
 
 def command(*arguments, fails=False):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert bool(result.exit_code) == fails, result.output
-    return result.output
+    done = invoke(*arguments, fails=fails)
+    return done.stdout + done.stderr
 
 
 def test_incidents_that_the_first_release_kept_in_the_output_folder_move_to_the_state(site):
@@ -121,3 +120,10 @@ def test_a_site_takes_a_new_model_and_keeps_its_verdicts_labels_and_incidents(si
         now = holdings(hub, state)
     assert now[0] >= labels and set(now[1]) >= set(incidents) and now[2] == allowlist
     assert len(read_lines(site / "out")) > earlier
+
+
+def test_a_model_for_other_sessions_is_refused_and_the_labels_stay(site, model):
+    with pytest.raises(InputError, match="holds labels of another kind"):
+        Hub(model, site / "out" / ".state", LearningPolicy(), now=0)
+    with closing(open_database(site / "out" / ".state")) as database:
+        assert database.value("SELECT count(*) FROM reviews WHERE label IS NOT NULL")
