@@ -33,16 +33,17 @@ ambiguous_share = option(
     help="The most of the traffic that may be ambiguous.  [default: 0.1 for train; afterwards, the model's]",
 )
 
+internal = option(
+    "--internal",
+    metavar="CIDR",
+    multiple=True,
+    help="One of the site's own networks.  [default: what the log says, or else the private ranges]",
+)
 site = options(
     option(
         "--sensor", metavar="NAME", help="Tells this sensor's hosts from another's.  [default: this machine's name]"
     ),
-    option(
-        "--internal",
-        metavar="CIDR",
-        multiple=True,
-        help="One of the site's own networks.  [default: what the log says, or else the private ranges]",
-    ),
+    internal,
     option("--intel", type=READABLE, multiple=True, help="A list of bad addresses, networks or domains."),
 )
 

@@ -11,7 +11,6 @@ from detector.cli import options, progress
 from detector.cli.framework import READABLE, Command, option
 from detector.cli.framework import options as together
 from producers.errors import InputError
-from producers.site.settings import SiteSettings
 
 state_options = together(
     option("--state", type=options.FOLDER, help="The hub's state folder, as given to `detector run`."),
@@ -76,7 +75,7 @@ def rebuild(paths: tuple[Path, ...], seed: int, **given: Any) -> None:
             from producers.reader import Reader
 
             with progress.steps("training", STEPS) as advance:
-                batches = Reader(paths, given["format"], site=SiteSettings(detect=False)).batches()
+                batches = Reader(paths, given["format"]).batches()
                 model = train_baseline(
                     sample_sessions(batches, MAX_SESSIONS, seed, labelled=False), seed, advance=advance
                 )

@@ -1,7 +1,7 @@
 """`detector train`"""
 
 import logging
-from collections.abc import Iterator
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +11,13 @@ from detector.cli import options, progress
 from detector.cli.framework import Command, gather, option, print_json
 from detector.cli.recipe import chosen_recipe, recipe_options
 from detector.cli.replay import require_one_input
+from producers.site.settings import SiteSettings
 
 if TYPE_CHECKING:
     from detector.models.model import Model
     from producers.core.batch import Batch
+    from producers.reader import Reader
+    from producers.replay.sensor_topic import TopicReader
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +28,7 @@ log = logging.getLogger(__name__)
 @options.kafka
 @option("--model", "folder", type=options.FOLDER, required=True, help="Where to save the model.")
 @option("--baseline", is_flag=True, help="From a site's unlabelled Zeek or Suricata logs, and simulated attacks.")
+@options.internal
 @option(
     "--label-column", metavar="NAME", help="Learn from a CSV or Parquet table of your own, labelled in this column."
 )
@@ -63,18 +67,21 @@ def train(folder: Path, baseline: bool, seed: int, as_json: bool, **given: Any) 
 
     def read() -> "Batch":
         limit = given["max_sessions"] or (MAX_SESSIONS if baseline else None)
-        if is_table:
+        if not reader:
             sessions = read_tables(given["paths"], gather(TableChoices, given), limit, seed)
         else:
-            sessions = sample_sessions(_batches(given), limit, seed, labelled=not baseline)
+            sessions = sample_sessions(reader.batches(), limit, seed, labelled=not baseline)
         log.info("training on %d %s sessions", len(sessions), sessions.schema.name)
         advance()
         return sessions
 
     recipe, fit = chosen_recipe(given), train_baseline if baseline else training.train
-    with progress.steps("training", training.STEPS + 1) as advance:
+    reader = None if is_table else _reader(given, baseline)
+    with progress.steps("training", training.STEPS + 1) as advance, closing(reader) if reader else nullcontext():
         model = fit(read(), recipe=recipe, seed=seed, advance=advance)  # held by no name here, so the fit can free them
     save_model(model, folder)
+    if baseline and reader:
+        reader.site.save_history(folder)
     if as_json:
         print_json(
             {
@@ -90,14 +97,15 @@ def train(folder: Path, baseline: bool, seed: int, as_json: bool, **given: Any) 
         click.echo(summary(model, folder))
 
 
-def _batches(given: dict[str, Any]) -> Iterator["Batch"]:
+def _reader(given: dict[str, Any], baseline: bool) -> "Reader | TopicReader":
+    site = SiteSettings(internal=given["internal"], detect=baseline)
     if given["from_topic"]:
-        from producers.replay.sensor_topic import batches_in_topic
+        from producers.replay.sensor_topic import TopicReader
 
-        return batches_in_topic(options.kafka_settings(given), given["from_topic"])
+        return TopicReader(options.kafka_settings(given), given["from_topic"], site=site)
     from producers.reader import Reader
 
-    return Reader(given["paths"], given["format"]).batches()
+    return Reader(given["paths"], given["format"], site=site)
 
 
 def summary(model: "Model", folder: Path) -> str:

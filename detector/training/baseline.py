@@ -9,19 +9,7 @@ import numpy as np
 from detector.models.decision import Decision
 from detector.models.model import Model
 from detector.training.baseline_notes import FEWEST_SESSIONS, is_a_day
-from detector.training.baseline_screen import (
-    BEACONS,
-    STRAYS,
-    VISITS,
-    among,
-    has_failed,
-    is_rhythmic,
-    is_slip,
-    is_stray,
-    is_sweeping,
-    is_visit,
-    screen,
-)
+from detector.training.baseline_screen import STRAYS, VISITS, among, has_failed, is_stray, is_visit, screen
 from detector.training.baseline_world import play_attacks
 from detector.training.presets import DEFAULT, Recipe
 from detector.training.train import train
@@ -30,7 +18,9 @@ from producers.core.batch import Batch
 from producers.core.clock import usual_span
 from producers.core.schema import BENIGN
 from producers.core.schemas import FLOW
+from producers.detections.ports import EVERYDAY
 from producers.errors import InputError
+from producers.inputs.sensors.health import require_sound_checksums
 from producers.text.simd import padded
 
 THRESHOLD = 0.27
@@ -38,7 +28,7 @@ THRESHOLD = 0.27
 quarter, so that one of the four members cannot alone make a session ambiguous.
 """
 
-_FAILING = 0.6
+_FAILING, _SEVERAL = 0.6, 6
 _MOST_OF_A_KIND = 30_000
 _NAMED_SOURCES = 3
 
@@ -55,6 +45,7 @@ def train_baseline(
         raise InputError(f"a baseline is made of Zeek or Suricata logs, but these are {sessions.schema.name} sessions")
     if len(sessions) < fewest:
         raise InputError(f"a baseline needs at least {fewest} sessions, but this has {len(sessions)}")
+    require_sound_checksums(sessions)
     set_aside = screen(sessions)
     kept = ~np.any(list(set_aside.values()), axis=0)
     examples = _examples(sessions, kept, set_aside, np.random.default_rng(seed))
@@ -66,8 +57,8 @@ def train_baseline(
 
 
 def _examples(sessions: Batch, kept: Flags, set_aside: dict[str, Flags], random: np.random.Generator) -> Batch:
-    """Flows do not tell a beacon from an update check, or a stranger's stray packet from a probe. Those go in under
-    both labels, so that their like scores as ambiguous and goes to review. What nobody asked for leans to attack.
+    """A flow does not tell a stranger's stray packet or brief visit from a probe. Those go in under both labels,
+    leaning to attack, so that sessions like them are ambiguous and go to review.
     """
     world = play_attacks(sessions, kept, random)
 
@@ -76,13 +67,12 @@ def _examples(sessions: Batch, kept: Flags, set_aside: dict[str, Flags], random:
         return Batch.concat([sessions.take(next(rows)), world.take(next(rows))])
 
     families = world.families
-    beacons = some(set_aside[BEACONS] & is_rhythmic(sessions), (families == "beacon") & is_rhythmic(world))
     unasked = some(
         set_aside[STRAYS] | set_aside[VISITS],
         ((families == "stray") & is_stray(world)) | ((families == "visit") & is_visit(world)),
     )
-    benign = Batch.concat([some(kept, _evidently_benign(world)), beacons, unasked.take(slice(None, None, 2))])
-    attacks = Batch.concat([world.take(_evident_attacks(world)), beacons, unasked])
+    benign = Batch.concat([some(kept, _evidently_benign(world)), unasked.take(slice(None, None, 2))])
+    attacks = Batch.concat([world.take(_evident_attacks(world)), unasked])
     return Batch.concat([_labelled(benign, b"benign"), _labelled(attacks, b"attack")])
 
 
@@ -90,7 +80,7 @@ def _evident_attacks(world: Batch) -> Flags:
     """An attack's first sessions can look like any others, and to call them attacks would teach false alarms."""
     families, failing = world.families, world.number("source_failure_rate") >= _FAILING
     evident: Flags = (
-        (np.isin(families, ("probe", "scan")) & ((failing & ~is_slip(world)) | is_sweeping(world)))
+        (np.isin(families, ("probe", "scan")) & ((failing & ~_is_slip(world)) | _is_sweeping(world)))
         | ((families == "flood") & ((failing & ~among(world, "outcome", "partial")) | (world.number("count") >= 40)))
         | ((families == "brute-force") & (world.number("repeats") >= 8))
     )
@@ -100,8 +90,23 @@ def _evident_attacks(world: Batch) -> Flags:
 def _evidently_benign(world: Batch) -> Flags:
     """Not the failed connections of a host while a simulated attack makes it fail at everything."""
     failing = has_failed(world) & among(world, "protocol", "tcp") & (world.number("source_failure_rate") >= _FAILING)
-    benign: Flags = (world.families == BENIGN) & (~failing | is_slip(world)) & ~is_sweeping(world)
+    benign: Flags = (world.families == BENIGN) & (~failing | _is_slip(world)) & ~_is_sweeping(world)
     return benign
+
+
+def _is_sweeping(sessions: Batch) -> Flags:
+    """Whether a session's own windows show several failures at once, on ports where no outage explains them."""
+    failures = np.maximum(sessions.number("source_failed_hosts"), sessions.number("source_failed_services"))
+    enough = np.where(among(sessions, "protocol", "icmp"), 20, _SEVERAL)  # a monitor pings many hosts at once
+    sweeping: Flags = has_failed(sessions) & (failures >= enough)
+    return sweeping & ~EVERYDAY[sessions.number("destination_port").astype(int)]
+
+
+def _is_slip(sessions: Batch) -> Flags:
+    """One of a source's very few recent sessions, when it is known to be well or its target is not known at all."""
+    excused = (sessions.number("source_successes") >= _SEVERAL) | (sessions.number("destination_activity") == 0)
+    slip: Flags = excused & (sessions.number("source_count") <= 4)
+    return slip
 
 
 def _labelled(batch: Batch, label: bytes) -> Batch:

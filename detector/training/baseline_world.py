@@ -16,6 +16,8 @@ from producers.simulator.attacks import ATTACKS
 from producers.simulator.dice import Dice
 from producers.simulator.ordinary import BEHAVIOURS
 from producers.simulator.traffic import COLUMNS
+from producers.site.settings import SiteSettings
+from producers.site.site import Site
 
 ORDINARY_EPISODES = 900
 ATTACK_EPISODES = 560
@@ -78,7 +80,7 @@ def _as_traffic(site: Batch, labels: Array) -> Traffic:
 
 def _read(log: bytes) -> Batch:
     *head, rest = log.split(b"\n", 4)
-    decoding = SensorLogs("zeek", Sensor()).recognise(head)
+    decoding = SensorLogs("zeek", Sensor(Site(SiteSettings(detect=False)))).recognise(head)
     assert decoding
     return parse(
         decoding.decode(b"\n".join([*head[decoding.header_lines :], rest]), Origin("simulated", "simulated"), 1)

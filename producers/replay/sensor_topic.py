@@ -4,7 +4,6 @@ The windows need the whole stream, so one reader takes every partition and joins
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from producers.inputs.netflow.files import OBJECTS, is_netflow_record
 from producers.inputs.sensors.events import EVENTS
 from producers.inputs.sensors.sensor import Sensor
 from producers.kafka.admin import end_offsets
-from producers.kafka.client import Fetched, Partition, connect
+from producers.kafka.client import Fetched, connect
 from producers.kafka.lag import partitions_of
 from producers.kafka.settings import KafkaSettings
 from producers.reader import NOTHING_YET, Position
@@ -48,7 +47,7 @@ class TopicReader:
         """It starts at the `group`'s offsets, or else the earliest. `position` and `state` restore the site."""
         position = position or {}
         self.partitions = partitions_of(settings, topic)
-        self._topic, self._group = topic, group
+        self._settings, self._topic, self._group = settings, topic, group
         self.site = Site(site, state, position.get("windows"))
         self._sensor = Sensor(self.site)
         self._collector, self._is_netflow = Collector(self._sensor, position.get("netflow")), False
@@ -82,9 +81,13 @@ class TopicReader:
         """The sessions of the NetFlow records that still wait for their other direction."""
         return self._collector.finish()
 
-    def has_reached(self, ends: dict[Partition, int]) -> bool:
-        positions = self._consumer.positions()
-        return all((positions[partition] or 0) >= end for partition, end in ends.items())
+    def batches(self) -> Iterator[Batch]:
+        """All that the topic holds now. It commits nothing."""
+        ends = end_offsets(self._settings, self.partitions)
+        while any((at or 0) < ends[partition] for partition, at in self._consumer.positions().items()):
+            if (chunk := self.read()) is not NOTHING_YET:
+                yield parse(chunk)
+        yield from self.finish()
 
     def checkpoint(self, save: Callable[[Position], object], position: Position | None = None) -> None:
         """The group's offsets are committed last, so they are never ahead of the windows that were kept."""
@@ -109,13 +112,3 @@ class TopicReader:
         if (new := fetched.cut(seen)).offsets:
             self.marks[number] = [new.offsets[-1] + 1, max(latest, *new.timestamps)]
         return new
-
-
-def batches_in_topic(settings: KafkaSettings, topic: str) -> Iterator[Batch]:
-    """All that the topic holds now. It commits nothing."""
-    with closing(TopicReader(settings, topic)) as reader:
-        ends = end_offsets(settings, reader.partitions)
-        while not reader.has_reached(ends):
-            if (chunk := reader.read()) is not NOTHING_YET:
-                yield parse(chunk)
-        yield from reader.finish()

@@ -9,7 +9,7 @@ import pytest
 from producers.kafka.admin import end_offsets, ensure_topics
 from producers.kafka.client import connect
 from producers.records.parse import parse
-from producers.replay.sensor_topic import TopicReader, batches_in_topic
+from producers.replay.sensor_topic import TopicReader
 from producers.wire.pack import decode_pack
 from tests.producers.sensor_logs import lines, numbered, read_all
 from tests.support import Process, invoke, send, topic_messages, wait_until
@@ -41,7 +41,8 @@ def replayed(kafka):
 def test_all_that_a_topic_holds_is_read_from_every_partition_and_bad_messages_are_rejected(kafka, topic):
     messages = [*lines(*numbered(0, 200)).encode().splitlines(), OTHER_LOG, b"{torn"]
     send(kafka, "labels", messages, [b"%d" % n for n in range(len(messages))])
-    batches = list(batches_in_topic(kafka, topic))
+    with closing(TopicReader(kafka, topic)) as reader:
+        batches = list(reader.batches())
     assert sorted(each["uid"] for batch in batches for each in batch.sessions()) == sorted(f"C{n}" for n in range(200))
     assert [each.input for batch in batches for each in batch.rejected] == ["{torn"]
 
