@@ -47,9 +47,9 @@ class Field:
     """The version of its schema that added it."""
 
     @property
-    def counts_bytes(self) -> bool:
-        """Then it is a whole number, so 1.250 and 1,250 can only be thousands."""
-        return self.name.endswith("_bytes") and not self.lenient
+    def is_whole(self) -> bool:
+        """Whether it is a port or counts bytes or packets, so that 1.250 and 1,250 can only be thousands."""
+        return (self.name.endswith(("_bytes", "_pkts", "_packets")) or self.maximum == 65535) and not self.lenient
 
     def why_invalid(self, cell: str) -> str:
         """For a cell that `convert` found at fault."""
@@ -137,8 +137,8 @@ class Schema:
         return {letters: name for letters, name in spellings if letters}
 
     @cached_property
-    def byte_counts(self) -> Flags:
-        return np.array([field.counts_bytes for field in self.fields])
+    def whole(self) -> Flags:
+        return np.array([field.is_whole for field in self.fields])
 
     def field(self, name: str) -> Field:
         return self.fields[self.index[name]]

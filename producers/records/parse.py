@@ -57,7 +57,7 @@ def split(chunk: Chunk) -> tuple[Ints, Bytes]:
 def convert_cells(schema: Schema, text: Bytes, spans: Ints) -> tuple[Floats, Ints]:
     """The numbers, and each record's first invalid field, which is negative if it has none."""
     numbers = np.empty((len(schema.number_slot), len(spans)))
-    return numbers, convert(text, spans, schema.kinds, schema.required, schema.byte_counts, schema.maxima, numbers)
+    return numbers, convert(text, spans, schema.kinds, schema.required, schema.whole, schema.maxima, numbers)
 
 
 def _reread(chunk: Chunk, batch: Batch, doubtful: Ints) -> Batch:

@@ -141,8 +141,8 @@ def _respell_number(field: Field, cell: str, decimal_mark: str | None) -> str:
             return str(int(word, 16))
         if cell[0] in "-\N{MINUS SIGN}" and cell[1:2].isdecimal():
             return "-" + _respell_number(field, cell[1:], decimal_mark)
-    if (grouped := _THOUSANDS.fullmatch(cell)) and (field.counts_bytes or grouped[1] != (decimal_mark or ".")):
-        if grouped[1] == "," and not (decimal_mark or field.counts_bytes):
+    if (grouped := _THOUSANDS.fullmatch(cell)) and (field.is_whole or grouped[1] != (decimal_mark or ".")):
+        if grouped[1] == "," and not (decimal_mark or field.is_whole):
             raise InputError(f"{field.name} is {cell}, whose comma may mark decimals or thousands; save it without one")
         if cell.partition(".")[2] == "000" and grouped[1] == "." and decimal_mark != ",":
             raise InputError(f"{field.name} is {cell}, whose point may mark decimals or thousands; save it without one")

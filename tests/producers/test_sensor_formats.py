@@ -66,6 +66,9 @@ FORMS = {
     "no header, before local_resp": row({name: cell for name, cell in CONN.items() if name != "local_resp"}),
     "Windows line ends": (header() + row(CONN)).replace("\n", "\r\n"),
     "an export": "\ufeff" + ",".join(CONN) + "\n" + row(CONN, ","),
+    "an export with thousands": ";".join(CONN)
+    + "\n"
+    + row(CONN | {"id.orig_p": "40,000", "resp_ip_bytes": "1.060"}, ";"),
     "pipes": "|".join(CONN) + "\n" + row(CONN, "|"),
     "JSON": lines(CONN),
     "JSON in milliseconds": lines(CONN | {"ts": 1700000000250}),
@@ -230,6 +233,7 @@ def test_an_iso_time_is_read_as_python_reads_it(moment, minutes):
         ({"ts": "2023-02-29T11:00:00Z"}, "ts is 2023-02-29"),
         ({"ts": "2024-04-31T11:00:00Z"}, "ts is 2024-04-31"),
         ({"id.resp_h": "192.0."}, "id.resp_h is 192.0., not an IP address"),
+        ({"conn_state": "RST"}, "conn_state is RST, not one of Zeek's states"),
         ({"duration": "long"}, "duration is long"),
         ({"id.resp_p": 70000}, "id.resp_p"),
         ({"id.orig_h": "-"}, "id.orig_h is missing"),

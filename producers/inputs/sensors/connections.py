@@ -14,7 +14,7 @@ from producers.inputs.sensors.addresses import complete_addresses, ipv4
 from producers.inputs.sensors.record import RECORD, distinct_cells
 from producers.inputs.sensors.sessions import Words
 from producers.inputs.sensors.times import LATEST, read_seconds, read_time, spelled_seconds
-from producers.inputs.sensors.words import protocol_of, service_of, state_of
+from producers.inputs.sensors.words import NO_STATE, protocol_of, service_of, state_of
 from producers.jit import kernel, step, widen
 from producers.records.chunk import Chunk
 from producers.text.cells import cell_hash, factorise, mix, span_at
@@ -42,7 +42,12 @@ _SIDES = np.full(256, UNSAID, np.uint8)
 _SIDES[list(b"Tt1")], _SIDES[list(b"Ff0")] = INSIDE, OUTSIDE
 _BAD_CHECKSUM_SENT, _BAD_CHECKSUM_RECEIVED = b"Cc"
 _TIME, _ADDRESS = "a time in epoch seconds or ISO 8601", "an IP address"
-_EXPECTED = {"id.orig_h": _ADDRESS, "id.resp_h": _ADDRESS, "duration": "a number of seconds"}
+_EXPECTED = {
+    "id.orig_h": _ADDRESS,
+    "id.resp_h": _ADDRESS,
+    "duration": "a number of seconds",
+    "conn_state": "one of Zeek's states",
+}
 
 
 class Connections(NamedTuple):
@@ -59,20 +64,26 @@ def read_connections(records: Batch, lines: Chunk) -> Connections:
     """The connections of records that were read from `lines`."""
     table = np.zeros(len(records), CONNECTION)
     digests, bad_checksums, complete = _read(records.text, records.spans, records.numbers, table)
-    if not complete.all():
+    services = _read_words(records, table, digests)
+    if not complete.all() or (table["state"] == NO_STATE).any():
         records, faults = _complete(records, table)
         if (invalid := np.logical_or.reduce(list(faults.values()))).any():
             rejected = (*records.rejected, *_rejections(records, lines, faults, invalid))
             records = replace(records.take(valid := ~invalid), rejected=rejected)
-            table, digests, bad_checksums = table[valid], digests[valid], bad_checksums[valid]
+            table, bad_checksums = table[valid], bad_checksums[valid]
+            services = Words(services.distinct, services.of_row[valid])
+    return Connections(table, records, services, bad_checksums)
 
+
+def _read_words(records: Batch, table: Array, digests: Hashes) -> Words:
+    """Fill in the protocol, state and service, reading each distinct wording once. Returns the services' names."""
     firsts, index = factorise(digests)
     text, cells = records.text.data, records.spans[firsts[:, None], _WORD_FIELDS].tolist()
     answered = (table["destination_packets"][firsts] > 0).tolist()
     meanings = [_meaning(was, *[bytes(text[a:b]) for a, b in row]) for was, row in zip(answered, cells, strict=True)]
     codes = np.array([codes for _, codes in meanings], np.uint8).reshape(-1, 3).T
     table["protocol"], table["state"], table["service"] = codes.take(index, axis=1)
-    return Connections(table, records, Words([service for service, _ in meanings], index), bad_checksums)
+    return Words([service for service, _ in meanings], index)
 
 
 @lru_cache(maxsize=4096)
@@ -96,7 +107,8 @@ def _complete(records: Batch, table: Array) -> tuple[Batch, dict[str, Flags]]:
             table[f"{end}_hash"] = respelled.hashes(name)
         records, faults[name] = respelled, ~valid
     faults["proto"] = records.spans[:, _PROTOCOL, 0] + records.spans[:, _PROTOCOL, 1] == 0  # an empty one is "other"
-    return records, faults | {"conn_state": ~records.has("conn_state") & ~from_suricata}
+    faults["conn_state"] = (table["state"] == NO_STATE) | ~(records.has("conn_state") | from_suricata)
+    return records, faults
 
 
 def _rejections(records: Batch, lines: Chunk, faults: dict[str, Flags], invalid: Flags) -> list[Rejection]:

@@ -78,7 +78,7 @@ def distinct_cells(records: Batch, name: str, rows: Ints | slice = slice(None)) 
 def logs_of(records: Batch) -> tuple[Array, Ints]:
     """The names of the logs or events that the records say they are of, "" for none, and each record's index."""
     paths, index = distinct_cells(records, "_path")
-    logs = [path.decode(errors="replace").lower() for path in paths]
+    logs = [path.decode(errors="replace").strip().lower() for path in paths]
     if (rows := np.flatnonzero(records.has("event.dataset") & ~records.has("_path"))).size:
         datasets, inner = distinct_cells(records, "event.dataset", rows)
         index[rows] = inner + len(logs)

@@ -6,6 +6,8 @@ from functools import lru_cache
 from producers.core.connections import ICMP, OTHER, SERVICES, STATES, TCP, UDP
 from producers.inputs.sensors.outcomes import OTH, REJ, S0, SF, tcp_state
 
+NO_STATE = len(STATES)
+
 _PROTOCOLS = {
     **dict.fromkeys(("tcp", "6", "006"), TCP),
     **dict.fromkeys(("udp", "17", "017"), UDP),
@@ -40,8 +42,8 @@ def service_of(words: str) -> tuple[str, int]:
 
 def state_of(protocol: int, answered: bool, given: str, flags_sent: str, flags_received: str, flow_state: str) -> int:
     """The index in `STATES` of what Zeek gave, or else of what Suricata's flags and flow state amount to."""
-    if given:
-        return STATES.index(given.upper()) if given.upper() in STATES else OTH
+    if given := given.strip().upper():
+        return STATES.index(given) if given in STATES else NO_STATE
     if protocol == UDP:
         # Suricata counts an ICMP "unreachable" as an answer, but unlike a real answer it leaves the flow new.
         return S0 if not answered else REJ if flow_state == "new" else SF
