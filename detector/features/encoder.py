@@ -14,6 +14,7 @@ from producers.arrays import Floats, Hashes
 from producers.core.batch import Batch
 from producers.core.schema import TABLE, Kind, Schema
 from producers.errors import InputError
+from producers.jit import kernel
 from producers.text.cells import hash_cells
 from producers.text.write import phrases
 
@@ -127,11 +128,31 @@ class Encoder(Part, kind="encoder"):
             negative = numbers < 0
             np.abs(numbers, out=numbers)
         if self.logarithmic:
-            np.log1p(numbers, out=numbers)
+            _log1p(numbers.reshape(-1))
         np.fmax(numbers, ABSENT, out=numbers)
         if signed:
             np.subtract(ABSENT, numbers, out=numbers, where=negative)
         for category in self.categories:
-            np.equal(category.hashes[:, None], category.hashes_in(batch), out=features[row : row + len(category.words)])
+            _one_hot(category.hashes, category.hashes_in(batch), features[row : row + len(category.words)])
             row += len(category.words)
         return features
+
+
+@kernel
+def _log1p(numbers: Floats) -> None:
+    """In place. Counts and rates repeat, so a small table of earlier results spares most of the logarithms."""
+    bits = numbers.view(np.uint32)
+    known, logarithms = np.zeros(1024, np.uint32), np.zeros(1024, np.float32)
+    for at in range(len(numbers)):
+        slot = np.uint32(bits[at] * np.uint32(2654435761)) >> np.uint32(22)
+        if known[slot] != bits[at]:
+            known[slot], logarithms[slot] = bits[at], np.log1p(numbers[at])
+        numbers[at] = logarithms[slot]
+
+
+@kernel
+def _one_hot(words: Hashes, found: Hashes, out: Floats) -> None:
+    for row in range(len(words)):
+        word, flags = words[row], out[row]
+        for session in range(len(found)):
+            flags[session] = np.float32(found[session] == word)

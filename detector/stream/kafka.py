@@ -12,7 +12,7 @@ from producers.core.schema import Schema
 from producers.kafka.client import Client, Fetched, Partition, Producer
 from producers.kafka.settings import KafkaSettings
 from producers.records.parse import parse
-from producers.wire.messages import decode_messages, is_pack, split_at_packs
+from producers.wire.messages import decode_messages, holds_pack, split_at_packs
 from producers.wire.pack import PACK_BYTES
 
 POLL_SECONDS = 0.005
@@ -103,9 +103,7 @@ class KafkaSource:
         if polled := self._consumer.poll(self._poll_size, POLL_SECONDS):
             self._waiting.extend(piece for fetched in polled for piece in split_at_packs(fetched))
             # Thousands of packs at once would not fit in memory.
-            self._poll_size = (
-                PACKS_PER_POLL if any(is_pack(each.values[0]) for each in self._waiting) else MESSAGES_PER_POLL
-            )
+            self._poll_size = PACKS_PER_POLL if any(map(holds_pack, self._waiting)) else MESSAGES_PER_POLL
             _READING.observe(time.monotonic() - began)
         if began - self._measured_at >= 0.25:
             self._measure_lag()

@@ -10,9 +10,9 @@ from producers.core.schema import Schema
 from producers.core.schemas import closest_schema
 from producers.core.schemas.flow import FLOW
 from producers.errors import InputError
-from producers.kafka.client import Client, Partition
+from producers.kafka.client import Client, Fetched, Partition
 from producers.records.parse import parse
-from producers.wire.messages import decode_messages, is_pack, split_at_packs
+from producers.wire.messages import decode_messages, holds_pack, split_at_packs
 from producers.wire.pack import decode_pack
 
 _TOPIC_WAIT_SECONDS = 0.5
@@ -27,14 +27,15 @@ def topic_feed(client: Client, partitions: list[Partition]) -> Feed:
             for piece in (piece for fetched in polled for piece in split_at_packs(fetched)):
                 batch = parse(decode_messages(piece, FLOW))
                 if not (any_flows := any_flows or len(batch) > 0):
-                    require_flows(_schema_of(piece.values[0] or b"") or FLOW, f"the topic {piece.partition[0]}")
+                    require_flows(_schema_of(piece) or FLOW, f"the topic {piece.partition[0]}")
                 yield batch
             if not polled:
                 yield Idle()
 
 
-def _schema_of(message: bytes) -> Schema | None:
+def _schema_of(piece: Fetched) -> Schema | None:
+    message = piece.values[0] or b""
     try:
-        return decode_pack(message).schema if is_pack(message) else closest_schema(dict(orjson.loads(message)))
+        return decode_pack(message).schema if holds_pack(piece) else closest_schema(dict(orjson.loads(message)))
     except (InputError, ValueError, TypeError):
         return None

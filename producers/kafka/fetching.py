@@ -12,18 +12,35 @@ from operator import attrgetter
 from typing import Any
 
 from kafka.consumer.fetcher import Fetcher
+from kafka.errors import KafkaConnectionError
+from kafka.net.transport import KafkaTCPTransport
 
+from producers.kafka.column import Column
 from producers.kafka.fetched import Fetched
 from producers.kafka.records import BatchReader
 
 log = logging.getLogger(__name__)
 
 _BYTES_A_POLL = 8 << 20
+_LARGE_MESSAGE_BYTES = 1 << 16
+_RECEIVE_BYTES = 1 << 20
 
 
 def fetch_as_columns(consumer: Any) -> None:
     """From now on, the consumer's `poll` gives a list of `Fetched` for each partition."""
     consumer._fetcher.PartitionRecords = partial(_PartitionColumns, BatchReader())
+    KafkaTCPTransport._sock_recv = _receive
+
+
+def _receive(transport: Any) -> tuple[bytes, Exception | None]:
+    """The library's own takes 4 KB at a time, and waits for the interpreter's lock after each."""
+    try:
+        received = transport._sock.recv(_RECEIVE_BYTES)
+    except (BlockingIOError, InterruptedError):
+        return b"", None
+    except OSError as error:
+        return b"", KafkaConnectionError(error)
+    return received, None if received else KafkaConnectionError("socket disconnected")
 
 
 class _Taken(list[Fetched]):
@@ -82,13 +99,18 @@ class _PartitionColumns(Fetcher.PartitionRecords):  # type: ignore[misc]
         return bool(batch.is_control_batch or self._is_batch_aborted(batch))
 
 
+def _is_large(piece: Fetched) -> bool:
+    """Whether its messages are so large that copying them would cost more than handling them apart."""
+    return isinstance(piece.values, Column) and len(piece.values.text) > _LARGE_MESSAGE_BYTES * len(piece.values)
+
+
 def joined(pieces: list[Fetched]) -> Iterator[Fetched]:
     """One partition's batches as few runs as may be, since a producer may send each message in a batch of its own."""
     for unreadable, group in groupby(pieces, attrgetter("unreadable")):
         run = list(group)
-        if unreadable or len(run) == 1:
+        if unreadable or len(run) == 1 or all(map(_is_large, run)):
             yield from run
         else:
-            partitions, *columns, _ = zip(*run, strict=True)
-            offsets, timestamps, keys, values = (list(chain.from_iterable(column)) for column in columns)
-            yield Fetched(partitions[0], offsets, timestamps, keys, values)
+            partitions, offsets, timestamps, *texts, _ = zip(*run, strict=True)
+            keys, values = (Column.concat(list(map(Column.of, columns))) for columns in texts)
+            yield Fetched(partitions[0], [*chain(*offsets)], [*chain(*timestamps)], keys, values)

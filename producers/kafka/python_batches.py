@@ -6,8 +6,10 @@ retries it. This reaches into its internals, so its minor version is pinned.
 """
 
 import time
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 import lz4.frame
@@ -56,13 +58,21 @@ class _Finished(DefaultRecordBatchBuilder):  # type: ignore[misc]
         return True
 
 
+def _runs(values: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
+    """As many values as fit in each batch."""
+    ends, start = list(accumulate(len(value) + _MOST_FRAMING for value in values)), 0
+    while start < len(values):
+        end = max(start + 1, bisect_right(ends, BATCH_BYTES + (ends[start - 1] if start else 0)))
+        yield values[start:end]
+        start = end
+
+
 def send_in_batches(producer: Any, topic: str, values: Sequence[bytes]) -> Iterator[Any]:
     """Queue values that have no key. Yields a future for each batch."""
     producer._sender._can_split = lambda *_: False  # only the first half would have a future to tell of its failure
     producer.partitions_for(topic)  # waits until the topic is known
-    most, queue = max(1, BATCH_BYTES // (max(map(len, values)) + _MOST_FRAMING)), producer._accumulator
-    for start in (starts := range(0, len(values), most)):
-        ours = values[start : start + most]
+    queue, runs = producer._accumulator, list(_runs(values))
+    for ours in runs:
         partition = TopicPartition(topic, producer._partition(topic, None, None, b"", None, b""))
         batch = ProducerBatch(partition, records := MemoryRecordsBuilder(2, 0, BATCH_BYTES))
         future = batch.try_append(None, None, b"", [])  # a stand-in, for its future
@@ -72,5 +82,5 @@ def send_in_batches(producer: Any, topic: str, values: Sequence[bytes]) -> Itera
             queue._incomplete.add(batch)
             queue._batches[partition].append(batch)
         yield future
-    if sum(map(len, list(queue._batches.values()))) <= len(starts):  # for older batches, its timer is already set
+    if sum(map(len, list(queue._batches.values()))) <= len(runs):  # for older batches, its timer is already set
         producer._sender.wakeup()

@@ -9,12 +9,14 @@ from kafka.errors import CorruptRecordError
 
 from producers.arrays import Bytes, Ints
 from producers.jit import kernel, step, widen
+from producers.kafka.column import Column
 from producers.kafka.fetched import Fetched, Partition
+from producers.text.simd import PADDING, padded
 
 MAX_BATCH_BYTES = 64 << 20
 MAX_BATCH_MESSAGES = 1_000_000
 
-_OFFSET, _TIME, _KEY, _KEY_END, _VALUE, _VALUE_END = range(6)
+_NEWLINE = ord("\n")
 _XERIAL_MAGIC, _XERIAL_HEADER_BYTES = b"\x82SNAPPY\0", 16
 _FAULTS = (cramjam.DecompressionError, CorruptRecordError, struct.error, ValueError, IndexError, AssertionError)
 
@@ -59,13 +61,14 @@ class BatchReader:
             reason = f"the batch at offsets {first} to {last} of {partition[0]}/{partition[1]} cannot be read: {error}"
             return Fetched(partition, [last], [getattr(batch, "max_timestamp", -1)], [None], [None], reason), 0
 
-    def _expanded(self, codec: int, data: Any) -> bytes:
+    def _expanded(self, codec: int, data: Any) -> Bytes:
+        """With padding after it."""
         if not codec:
-            return bytes(data)
+            return padded(data)
         if codec not in _CODECS:
             raise ValueError("its compression is unknown")
         try:
-            return self._room[: _CODECS[codec](data, self._room)].tobytes()
+            return padded(self._room[: _CODECS[codec](data, self._room)])
         except cramjam.DecompressionError as error:
             raise ValueError(f"it is damaged, or expands past the limit of {MAX_BATCH_BYTES >> 20} MiB") from error
 
@@ -73,32 +76,24 @@ class BatchReader:
         if not 0 <= batch.records_count <= MAX_BATCH_MESSAGES:
             raise ValueError(f"it holds more than the limit of {MAX_BATCH_MESSAGES} messages")
         data = self._expanded(batch.compression_type, memoryview(batch._buffer)[batch.HEADER_STRUCT.size :])
-        table = np.empty((6, batch.records_count), np.int64)
-        if not _locate_records(np.frombuffer(data, np.uint8), batch.last_offset_delta, table):
+        count = batch.records_count
+        offsets, times, bounds = np.empty(count, np.int64), np.empty(count, np.int64), np.empty((2, count, 2), np.int32)
+        if not _locate_records(data[:-PADDING], batch.last_offset_delta, offsets, times, bounds):
             raise ValueError("its records are damaged")
-        table = table[:, np.searchsorted(table[_OFFSET], start - batch.base_offset) :]
-        table[_OFFSET] += batch.base_offset
-        table[_TIME] = batch.max_timestamp if batch.timestamp_type else table[_TIME] + batch.first_timestamp
-        keys, values = (_slices(data, table[row], table[row + 1]) for row in (_KEY, _VALUE))
-        return Fetched(partition, table[_OFFSET].tolist(), table[_TIME].tolist(), keys, values), len(data)
+        offsets += batch.base_offset
+        times[:] = batch.max_timestamp if batch.timestamp_type else times + batch.first_timestamp
+        fetched = Fetched(partition, offsets.tolist(), times.tolist(), Column(data, bounds[0]), Column(data, bounds[1]))
+        return fetched.cut(int(np.searchsorted(offsets, start))) if start > batch.base_offset else fetched, len(data)
 
     def _read_old(self, partition: Partition, batch: Any, start: int) -> tuple[Fetched, int]:
         """The formats before Kafka 0.11, which a topic may keep until Kafka 4."""
         if batch.compression_type:
             _, inner = batch._read_key_value(batch.KEY_OFFSET_V1 if batch.magic else batch.KEY_OFFSET_V0)
-            batch._buffer, batch._decompressed = memoryview(self._expanded(batch.compression_type, inner or b"")), True
+            batch._buffer = self._expanded(batch.compression_type, inner or b"")[:-PADDING].data
+            batch._decompressed = True
         rows = [(each.offset, each.timestamp or -1, each.key, each.value) for each in batch if each.offset >= start]
         offsets, timestamps, keys, values = ([row[column] for row in rows] for column in range(4))
         return Fetched(partition, offsets, timestamps, keys, values), len(batch._buffer)
-
-
-def _slices(data: bytes, starts: Ints, ends: Ints) -> list[bytes | None]:
-    """A field that ends before it starts is null."""
-    if (ends < starts).all():
-        return [None] * len(starts)
-    return [
-        data[start:end] if start <= end else None for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
-    ]
 
 
 @step
@@ -116,23 +111,24 @@ def _varint(data: Bytes, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _locate_records(data: Bytes, last_offset: int, table: Ints) -> bool:
-    """Fills a column of the table for each record. False unless they exactly fill the data, with rising offsets."""
+def _locate_records(data: Bytes, last_offset: int, offsets: Ints, times: Ints, bounds: Ints) -> bool:
+    """Fills the arrays, keys' bounds before values'. False unless the records fill the data, with rising offsets."""
     at, previous = 0, -1
-    for record in range(table.shape[1]):
+    for record in range(len(offsets)):
         length, at = _varint(data, at)
         if not 0 < length <= len(data) - at:
             return False
         end = at + length
-        table[_TIME, record], at = _varint(data, at + 1)
-        table[_OFFSET, record], at = _varint(data, at)
-        if not previous < table[_OFFSET, record] <= last_offset:
+        times[record], at = _varint(data, at + 1)
+        offsets[record], at = _varint(data, at)
+        if not previous < offsets[record] <= last_offset:
             return False
-        for row in range(_KEY, _VALUE_END, 2):
+        for field in range(2):
             length, at = _varint(data, at)
             if not -1 <= length < end - at:
                 return False
-            table[row, record], table[row + 1, record] = at, at + length
+            bounds[field, record, 0], bounds[field, record, 1] = at, at + length
             at += max(0, length)
-        at, previous = end, table[_OFFSET, record]  # past its headers
+        data[at] = _NEWLINE  # over the headers, which we do not read
+        at, previous = end, offsets[record]
     return at == len(data)

@@ -9,8 +9,9 @@ import orjson
 from producers.arrays import Bytes, Ints
 from producers.core.places import LINE, STAMP, Origin, Places, identity
 from producers.jit import kernel, step, widen
+from producers.kafka.column import Column
 from producers.kafka.fetched import Fetched, Partition
-from producers.text.simd import byte_at, joined, word_at
+from producers.text.simd import byte_at, word_at
 
 _MAGIC = b"detector "
 _MAGIC_WORD = np.uint64(int.from_bytes(_MAGIC[:8], "little"))
@@ -30,8 +31,9 @@ def places_of(fetched: Fetched) -> Places:
     table[:, LINE] += 1
     np.maximum(table, 0, out=table)  # a message without a timestamp has -1
     index_of = {_origin_of(fetched.partition): 0}
-    if any(fetched.keys):
-        text, bounds = joined([key or b"" for key in fetched.keys])
+    keys = Column.of(fetched.keys)
+    text, bounds = keys.text, keys.bounds
+    if (bounds[:, 1] > bounds[:, 0]).any():
         lines, runs = _read_keys(text, bounds)
         for first, last, prefix_end in runs.tolist():
             if stamped := _read_prefix(text[bounds[first, 0] : prefix_end].tobytes()):
@@ -73,7 +75,7 @@ def _read_keys(text: Bytes, bounds: Ints) -> tuple[Ints, Ints]:
     run_start = run_length = 0
     for row in range(len(bounds)):
         start, end = widen(bounds[row, 0]), widen(bounds[row, 1])
-        at, unit = end - 1, 1
+        at, unit = max(start, end - 1), 1
         while at > start and end - at <= _MOST_DIGITS and 0 <= byte_at(text, at) - _ZERO <= 9:
             lines[row] += unit * (byte_at(text, at) - _ZERO)
             at, unit = at - 1, unit * 10

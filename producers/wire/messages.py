@@ -8,6 +8,7 @@ import numpy as np
 from producers.core.schema import TABLE, Schema
 from producers.errors import InputError
 from producers.inputs.tables.files import layout_of
+from producers.kafka.column import Column
 from producers.kafka.fetched import Fetched
 from producers.records.chunk import MAX_RECORD_BYTES, Chunk, Layout
 from producers.wire.keys import places_of
@@ -17,14 +18,17 @@ _OPEN = ord("{")
 _ENOUGH_TO_REJECT = MAX_RECORD_BYTES + 1
 
 
-def is_pack(value: bytes | None) -> bool:
-    return value is not None and value.startswith(MAGIC)
+def holds_pack(fetched: Fetched) -> bool:
+    """Whether its first message is a pack."""
+    values = Column.of(fetched.values)
+    start, end = values.bounds[0]
+    return values.text[start : max(start, end)][: len(MAGIC)].tobytes() == MAGIC
 
 
 def split_at_packs(fetched: Fetched) -> Iterator[Fetched]:
     """Each pack on its own, and each run of single sessions together."""
     first = 0
-    for index in [index for index, value in enumerate(fetched.values) if value and value[0] == MAGIC[0]]:
+    for index in np.flatnonzero(Column.of(fetched.values).first_bytes == MAGIC[0]).tolist():
         if index > first:
             yield fetched.cut(first, index)
         yield fetched.cut(index, first := index + 1)
@@ -34,8 +38,8 @@ def split_at_packs(fetched: Fetched) -> Iterator[Fetched]:
 
 def decode_messages(fetched: Fetched, schema: Schema) -> Chunk:
     """One piece from `split_at_packs`. Never raises: what is not usable becomes the chunk's rejections."""
-    values, layout = fetched.values, Layout(schema)
-    if is_pack(values[0]):
+    values, layout = Column.of(fetched.values), Layout(schema)
+    if holds_pack(fetched):
         try:
             chunk = decode_pack(values[0] or b"")
         except InputError as error:
@@ -46,7 +50,7 @@ def decode_messages(fetched: Fetched, schema: Schema) -> Chunk:
             return _as_the_models_table(chunk, schema)
         return _rejecting(chunk, range(len(chunk)), chunk.schema.unexpected(schema))
     # A blank line in a file is nothing, but a blank message is a record that must be accounted for.
-    blank = [row for row, value in enumerate(values) if not value or (value[0] != _OPEN and _is_blank(value))]
+    blank = [row for row in np.flatnonzero(values.first_bytes != _OPEN).tolist() if _is_blank(values[row] or b"")]
     chunk = _as_records(fetched, layout)
     return _rejecting(chunk, blank, fetched.unreadable or "an empty message or a tombstone") if blank else chunk
 
@@ -67,8 +71,10 @@ def _is_blank(value: bytes) -> bool:
 
 
 def _as_records(fetched: Fetched, layout: Layout) -> Chunk:
-    records = [value[:_ENOUGH_TO_REJECT] if value else b"" for value in fetched.values]
-    return Chunk.of_records(layout, records, places_of(fetched))
+    values = Column.of(fetched.values)
+    bounds = values.bounds.copy()
+    np.clip(bounds[:, 1], bounds[:, 0], bounds[:, 0] + _ENOUGH_TO_REJECT, out=bounds[:, 1])
+    return Chunk(layout, values.text, bounds, places_of(fetched))
 
 
 def _rejecting(chunk: Chunk, rows: Sequence[int], reason: str) -> Chunk:
