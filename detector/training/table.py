@@ -129,8 +129,10 @@ def _classes(column: str, labels: Counter[str], given: Sequence[object]) -> tupl
         raise InputError(f"no row has the benign label {absent[0]!r}; {column} holds {held}")
     if not attacks:
         raise InputError(f"training needs attacks too, but {column} holds only {held}")
-    for label in sorted({*attacks} & {*BENIGN_WORDS}):
-        log.warning("the label %r counts as an attack; if it is none, add --benign %s", label, label)
+    log.info("%s holds %s", column, held)
+    for label in attacks:
+        if re.search("|".join(BENIGN_WORDS), label) and not re.search("abnormal|(non|not|un).?(benign|normal)", label):
+            log.warning("the label %r counts as an attack; if it is none, add --benign %r", label, label)
     return benign, attacks
 
 

@@ -1,6 +1,7 @@
 """The schema of a user's own table. Training works it out from the table, and the model carries it."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -83,8 +84,9 @@ _SCHEMAS = WeakValueDictionary[Table, TableSchema]()
 
 
 def plain_label(label: object) -> str:
-    """One spelling for labels that mean the same, such as 0 and 0.0, or BENIGN and Benign."""
-    text = (label.decode(errors="replace") if isinstance(label, bytes) else str(label)).strip().lower()
+    """One spelling for labels that mean the same, such as 0 and 0.0, or NORMAL and normal with a full stop."""
+    written = unicodedata.normalize("NFKC", label.decode(errors="replace") if isinstance(label, bytes) else str(label))
+    text = "".join(filter(str.isprintable, written)).strip().removesuffix(".").lower()
     return text.removesuffix(".0") if text.lstrip("-").replace(".", "", 1).isdecimal() else text
 
 
