@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from detector.api.trained import Detector
-from detector.training.columns import Role, role_of
+from detector.training.columns import Role, role_of, survey_of, surveyed_rows
 from detector.training.folds import FEWEST_OF_A_CLASS
 from detector.training.members import MEMBERS
 from detector.training.presets import DEFAULT
-from detector.training.table import survey_of
 from detector.training.train import train
 from producers.arrays import Flags
 from producers.core.schemas.table import Table
@@ -23,7 +22,8 @@ def fit(columns: Columns, attacks: Flags, members: Sequence[str] | None, seed: i
     """Learn from every numeric column, and from text that is a category. Each class needs one row or more."""
     if unknown := {*(members or ())} - {*MEMBERS}:
         raise InputError(f"unknown member {min(unknown)!r}; choose from {', '.join(MEMBERS)}")
-    texts = survey_of({name: values for name, values in columns.items() if values.dtype.kind not in "iuf"})
+    not_numbers = {name: values for name, values in columns.items() if values.dtype.kind not in "iuf"}
+    texts = survey_of(not_numbers, surveyed_rows(~attacks, attacks))
     roles = {name: role_of(name, texts[name]) if name in texts else Role.NUMBER for name in columns}
     numbers, categories = (
         tuple(name for name in roles if roles[name] is role) for role in (Role.NUMBER, Role.CATEGORY)

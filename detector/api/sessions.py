@@ -15,6 +15,7 @@ from producers.inputs.datasets import KDD_FILES, KYOTO_FILES
 from producers.inputs.tables.files import format_for, layout_of, match_columns
 from producers.inputs.tables.frames import Columns, batch_of_columns, columns_of
 from producers.reader import Reader
+from producers.site.settings import SiteSettings
 
 
 def paths_in(data: Any) -> list[Path]:
@@ -26,8 +27,11 @@ def paths_in(data: Any) -> list[Path]:
 def batches_in(data: Any, schema: Schema | None = None, labels: bool = True) -> Iterator[Batch]:
     """Sessions for a model of `schema` or, with none, of whichever dataset the data turns out to be."""
     if paths := paths_in(data):
-        with closing(Reader(paths, format_for(schema, None))) as reader:
+        site = SiteSettings(detect=schema is not None)  # findings raise scores, but training has no use for them
+        with closing(Reader(paths, format_for(schema, None), site=site)) as reader:
             yield from reader.batches()
+        if reader.failures:
+            raise reader.failures[0]
     elif columns := columns_of(data):
         if isinstance(schema, TableSchema):
             fields = _table_fields(schema, tuple(columns), keys_may_lack=not hasattr(data, "columns"))

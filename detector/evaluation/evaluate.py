@@ -77,6 +77,7 @@ def evaluate(
         raise DetectorError(f"stopped after {status.sessions:,} sessions, so there is no result")
     if not tally.final.counts.any():
         raise InputError(
-            "no session has a label that we know, so there is nothing to measure; `detector run` scores them"
+            f"no session has a label that we know in its {model.base.schema.label_field!r} field, "
+            "so there is nothing to measure; `detector run` scores sessions that have none"
         )
     return Evaluation(model, learning, tally, frozen, sample, history, status.rejected)

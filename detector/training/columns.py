@@ -10,14 +10,15 @@ from ipaddress import ip_address
 import numpy as np
 
 from detector.features.encoder import MAX_WORDS
-from producers.arrays import Floats
-from producers.core.schema import Field
+from producers.arrays import Flags, Floats
+from producers.core.schema import Field, Kind, detail
 from producers.core.schemas.table import BLANKS
-from producers.inputs.tables.frames import read_numbers
+from producers.inputs.tables.frames import Columns, distinct_cells, read_numbers
 from producers.records.tidy import plain_cell
 
-SURVEYED_ROWS = 2000
+ANY_CELL = detail("cell", Kind.LABEL)
 
+_SURVEYED_OF_A_CLASS = 1000
 _NUMBER = Field("number", required=False, maximum=np.inf, lenient=True)
 _WORDS = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
 _ADDRESS_NAME = re.compile(r"(^| )((src|dst|source|dest|s|d)?(ip|ipv4|ipv6|addr|mac)|address|ipaddress)( int)?$")
@@ -36,7 +37,21 @@ class Role(Enum):
     ADDRESS = "an address"
     TIME = "a time"
     ID = "an id"
+    ROW_NUMBER = "a row number"
     FREE_TEXT = "text that seldom repeats"
+
+
+def surveyed_rows(*classes: Flags) -> list[int]:
+    """A sample in which each class is seen, however rare, since a column may hold words only for the attacks."""
+    random = np.random.default_rng(0)
+    chosen = [random.permutation(np.flatnonzero(rows))[:_SURVEYED_OF_A_CLASS] for rows in classes]
+    return sorted(np.concatenate(chosen).tolist())
+
+
+def survey_of(columns: Columns, rows: list[int]) -> dict[str, list[str]]:
+    """Each column's cells in these rows, as text."""
+    sampled = {name: distinct_cells(ANY_CELL, values[rows]) for name, values in columns.items()}
+    return {name: [cells[code] for code in codes] for name, (cells, codes) in sampled.items()}
 
 
 def words_of(name: str) -> str:
@@ -58,8 +73,10 @@ def role_of(name: str, cells: Sequence[str], insist: bool = False) -> Role:
     words, filled = words_of(name), counts.total()
     common = counts.most_common(MAX_WORDS)
     numbers, invalid = read_numbers(_NUMBER, [plain_cell(_NUMBER, cell, ",") for cell in counts])
-    readable = sum(count for count, wrong in zip(counts.values(), invalid, strict=True) if not wrong)
-    numeric = readable >= filled * (0.5 if len(counts) > MAX_WORDS else 0.9)
+    others = [count for count, wrong in zip(counts.values(), invalid, strict=True) if wrong]
+    # Among few values, a word that repeats is one more category. Otherwise it is a fault, and its row is rejected.
+    is_mixed = len(counts) <= MAX_WORDS and (sum(others) >= filled / 10 or max(others, default=0) >= 5)
+    numeric = sum(others) < filled / 2 and not is_mixed
     if insist:
         return Role.NUMBER if numeric else Role.CATEGORY
     if _ADDRESS_NAME.search(words) and len(counts) > 2:  # with two values it is a flag, such as has_ip
@@ -67,7 +84,7 @@ def role_of(name: str, cells: Sequence[str], insist: bool = False) -> Role:
     if _TIME_NAME.search(words):
         return Role.TIME
     if _ID_NAME.search(words) and len(counts) > 10 and common[0][1] < filled / 2:  # not a protocol's or a query's id
-        return Role.ID
+        return Role.ROW_NUMBER if numeric else Role.ID
     if numeric:
         return Role.TIME if _are_epoch_times(numbers[~np.isnan(numbers)]) else Role.NUMBER
     if sum(_is_address(cell) for cell, _ in common) > len(common) / 2:

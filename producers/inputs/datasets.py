@@ -11,6 +11,7 @@ import orjson
 from producers.core.places import Origin
 from producers.core.schema import Schema
 from producers.core.schemas import FLOW, KDD, KYOTO, closest_schema
+from producers.core.schemas.table import TRAIN_ON_A_TABLE
 from producers.errors import InputError
 from producers.inputs.decoding import Decoding
 from producers.records.chunk import Chunk, Layout
@@ -68,7 +69,10 @@ class Dataset:
         if closest_schema(headings) is not self.schema:
             return None
         if missing := self.schema.missing_from(headings):
-            raise InputError(f"its header looks like {self.name} but has no column for {', '.join(missing)}")
+            raise InputError(
+                f"its header looks like {self.name} but has no column for {', '.join(missing)}; "
+                f"to learn from it as it is, use {TRAIN_ON_A_TABLE}"
+            )
         names = [self.schema.name_of(heading) for heading in headings]
         for name in filter(None, set(names)):
             rivals = [column for column, other in enumerate(names) if other == name]

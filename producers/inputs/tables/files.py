@@ -8,7 +8,7 @@ from producers.core.schema import TABLE, Schema
 from producers.core.schemas.table import TRAIN_ON_A_TABLE, TableSchema, untyped
 from producers.errors import InputError, UnknownFormatError, listing
 from producers.inputs.decoding import Decoding, Format
-from producers.inputs.tables.header import find_header
+from producers.inputs.tables.header import Header, find_header, other_format
 from producers.records.chunk import Chunk, Layout
 
 
@@ -20,7 +20,7 @@ class Tables:
     name: str = TABLE
 
     def recognise(self, head: Sequence[bytes]) -> Decoding | None:
-        if not (header := find_header(head)):
+        if not (header := _header(head, "train a model for it with `detector train FILE --model DIR`")):
             return None
         schema = self.schema or untyped(header.names)
         if not header.named and len(header.names) > len(schema.fields):
@@ -39,7 +39,7 @@ class LabelledTables:
     """The columns that some table lacks."""
 
     def recognise(self, head: Sequence[bytes]) -> Decoding | None:
-        if not (header := find_header(head)):
+        if not (header := _header(head, "train on it without --label-column")):
             return None
         column_named(header.names, self.label_column, "label column", UnknownFormatError)
         self.schema = schema = self.schema or untyped(header.names)
@@ -58,10 +58,11 @@ def format_for(schema: Schema | None, chosen: str | None) -> str | Format | None
 
 def column_named(columns: Sequence[str], name: str, role: str, error: type[InputError] = InputError) -> str:
     """The column that a user means, whatever their case and spacing. Raises `error` with those that there are."""
-    if found := untyped(columns).name_of(name.strip()):
+    if found := untyped(columns).name_of(name.strip()) or untyped(columns).name_of(f"column{name}"):
         return found
     ends = columns if len(columns) <= 100 else (*columns[:50], "...", *columns[-50:])
-    raise error(f"the {role} {name!r} is not among the columns: {', '.join(ends)}")
+    hint = " (repeat the option for several)" * ("," in name)
+    raise error(f"the {role} {name!r}{hint} is not among the columns: {', '.join(ends)}")
 
 
 def match_columns(schema: Schema, names: Sequence[str]) -> tuple[str | None, ...]:
@@ -90,6 +91,12 @@ def layout_of(schema: Schema, delimiter: str | None, names: tuple[str, ...]) -> 
             f"add it, or train again with --ignore {missing[0]!r}"
         )
     return Layout(schema, delimiter, columns)
+
+
+def _header(head: Sequence[bytes], advice: str) -> Header | None:
+    if other := other_format(head):
+        raise UnknownFormatError(f"it is {other}, not a plain table; {advice}")
+    return find_header(head)
 
 
 def _other_table(schema: Schema) -> str:

@@ -25,7 +25,7 @@ UNSW_NB15 = (
 _DELIMITERS = "\t;|,"
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _IPV4 = re.compile(r"\d+\.\d+\.\d+\.\d+")
-_OTHER_FORMATS = ("#separator", "#fields", "@relation", "@attribute", "[", "<")
+_OTHER_FORMATS = {b"#separator": "a Zeek log", b"#fields": "a Zeek log", b"@relation": "a Weka file"}
 _MOST_LINES = 40
 
 
@@ -54,10 +54,16 @@ def find_header(head: Sequence[bytes]) -> Header | None:
     numbered = enumerate((raw.decode("utf-8-sig", errors="replace").strip("\r\n") for raw in head), 1)
     lines = dict([(number, line) for number, line in numbered if line.strip(" " + _DELIMITERS)][:_MOST_LINES])
     first = next(iter(lines.values()), "\0").lstrip()
-    if "\0" in first or first.lower().startswith(_OTHER_FORMATS):
+    if "\0" in first or first.startswith(("[", "<")) or other_format(head):
         return None
     header = _keys(lines.values()) if first.startswith("{") else _columns(lines, _DELIMITERS) or _columns(lines, " ")
     return header if header and 2 <= len(header.names) <= MAX_COLUMNS else None
+
+
+def other_format(head: Sequence[bytes]) -> str | None:
+    """What a file is, if it has rows of cells but a header of a format of its own."""
+    starts = [line[:20].lower() for line in head]
+    return next((name for start, name in _OTHER_FORMATS.items() if any(s.startswith(start) for s in starts)), None)
 
 
 def distinct_names(headings: Iterable[object]) -> tuple[str, ...]:
