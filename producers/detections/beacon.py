@@ -7,7 +7,7 @@ import numpy as np
 
 from producers.arrays import Flags, Floats, Hashes, Ints
 from producers.core.connections import ICMP, UDP
-from producers.detections.detection import MEDIUM, Detection, Facts, Signs, ramp, score_of
+from producers.detections.detection import HIGH, MEDIUM, Detection, Facts, Signs, ramp, score_of
 from producers.detections.ports import COMMON, PROXIES, SHELLS, WEB
 from producers.detections.rarity import Rarity, explain_rarity, popular_from
 from producers.detections.rhythm import Rhythm, Rhythms
@@ -61,7 +61,9 @@ class Beacon(Detection):
         scores = score_of(evidence * np.where(blind, 1, rarity.unshared))
         scores = np.where(internal | spreading | (rhythm.seconds < _PATIENCE), scores * (MEDIUM - 0.01), scores)
         facts = rhythm._asdict() | rarity.facts | {"rotating": rotating, "proxied": proxied[rows]}
-        return Signs(rows, self._subjects(traffic, rows, channels, scores), scores, facts)
+        subjects = self._subjects(traffic, rows, channels, scores)
+        scores[subjects != channels] = np.maximum(scores[subjects != channels], HIGH)  # so many servers are no accident
+        return Signs(rows, subjects, scores, facts)
 
     def explain(self, facts: Facts) -> list[str]:
         jitter = f", give or take {2 * facts['jitter']:.0%}," if 0.04 <= facts["jitter"] < 0.3 else ""
@@ -132,7 +134,7 @@ def _evidence(traffic: Traffic, rows: Ints, rhythm: Rhythm, rarity: Rarity, wary
     # To call an odd port all day long is telling, however unevenly.
     steadiness = np.maximum(_steadiness(rhythm), 0.55 * rarity.odd_port * ramp(rhythm.recent, 200, 1500))
     # One name with ever new addresses is a large provider's.
-    steadiness *= 1 - 0.5 * rhythm.turns * (traffic.past.name[rows] != 0) * ramp(rhythm.jitter, 0.15, 0.3)
+    steadiness *= 1 - 0.5 * rhythm.turns * (traffic.past.name[rows] != 0) * ramp(rhythm.jitter, 0.12, 0.22)
     evidence: Floats = steadiness * points * ramp(rhythm.kept_up, 0, 0.8 * _PATIENCE) / _ENOUGH_POINTS
     return evidence
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from producers.arrays import Flags, Floats, Ints
+from producers.arrays import Flags, Floats, Hashes, Ints
 from producers.core.connections import ICMP, UDP
 from producers.detections.detection import HIGH, LOW, MEDIUM, Detection, Facts, Signs, ramp
 from producers.detections.ports import EVERYDAY, FIRST_EPHEMERAL, SOUGHT, UNACKNOWLEDGED
@@ -17,14 +17,30 @@ _ENOUGH = 18
 _CROWD, _CROWD_HOSTS = 3, 5
 
 
+class _Sweeps:
+    """The hosts at which each source has failed lately, against those that have ever served it in the same way."""
+
+    def __init__(self, memory: Memory, name: str) -> None:
+        self._hosts = Distinct(memory, f"hosts probed {name}", quiet=HOUR)
+        self._servers = memory.table(f"servers {name}", "served", quiet=LASTING, limit=1 << 20)
+
+    def count(self, traffic: Traffic, rows: Ints, ways: Hashes, probing: Flags) -> tuple[Floats, Flags, Flags]:
+        """For each probe among the rows: the hosts so far, whether they are a sweep, and whether it adds to it."""
+        now, groups = traffic.now, key_of(traffic.now.source[rows], ways)
+        servers = self._servers.visit(groups, now.start[rows]).total("served", ~probing)[probing]
+        rows = rows[probing]
+        hosts = self._hosts.count(groups[probing], now.destination[rows], now.start[rows])
+        sweeping = (hosts.distinct >= _excused_hosts(now, rows, servers)) & (traffic.past.name[rows] == 0)
+        return hosts.distinct, sweeping, sweeping & hosts.new & _is_ripe(now, rows, hosts)
+
+
 class Scan(Detection):
     behaviour, technique, least_verdict_score = "scan", "T1046", 0.95
 
     def __init__(self, memory: Memory) -> None:
-        self._hosts = Distinct(memory, "probed hosts", quiet=HOUR)
+        self._on_a_port, self._on_any_port = _Sweeps(memory, "on a port"), _Sweeps(memory, "on any port")
         self._ports = Distinct(memory, "probed ports", quiet=HOUR)
         self._sources = memory.table("scanners", "weight", "stray", "udp", "icmp", "ports", "hosts", quiet=HOUR)
-        self._servers = memory.table("servers of clients", "served", quiet=LASTING, limit=1 << 20)
         self._crowds = memory.table("crowds on ports", "served", quiet=LASTING)
         self._crowd_members = Distinct(memory, "failing crowds", quiet=LASTING)
 
@@ -32,30 +48,28 @@ class Scan(Detection):
         now, past = traffic.now, traffic.past
         # A service that has answered before is down, not probed.
         probing = _is_probe(now) & now.from_inside & (past.service_served == 0) & traffic.unclaimed
-        rows = np.flatnonzero(probing | (past.first_served & now.from_inside))
-        kinds = key_of(now.protocol[rows], now.port[rows] * (now.protocol[rows] != ICMP), now.to_inside[rows])
-        habits, served = key_of(now.source[rows], kinds), ~probing[rows]
-        own_servers = self._servers.visit(habits, now.start[rows]).total("served", served)[~served]
-        site_servers = self._crowds.visit(kinds, now.start[rows]).total("served", served)[~served]
-        rows, kinds, habits = rows[~served], kinds[~served], habits[~served]
-        if not len(rows):
+        if not len(rows := np.flatnonzero(probing | (past.first_served & now.from_inside))):
+            return None
+        probing, port, inward = probing[rows], now.port[rows], now.to_inside[rows]
+        kinds = key_of(now.protocol[rows], port * (now.protocol[rows] != ICMP), inward)
+        hosts, sweeping, adds = self._on_a_port.count(traffic, rows, kinds, probing)
+        _, scattered, adds_anywhere = self._on_any_port.count(traffic, rows, key_of(inward, EVERYDAY[port]), probing)
+        site_servers = self._crowds.visit(kinds, now.start[rows]).total("served", ~probing)[probing]
+        if not len(rows := rows[probing]):
             return None
 
         times, sources = now.start[rows], now.source[rows]
-        hosts = self._hosts.count(habits, now.destination[rows], times)
         ports = self._ports.count(key_of(sources, now.destination[rows]), now.protocol_and_port[rows], times)
-        sweeping = (hosts.distinct >= _excused_hosts(now, rows, own_servers)) & (past.name[rows] == 0)
-        sweeping &= ~self._is_peer_to_peer(now, rows, kinds, hosts.distinct, site_servers)
-        upright = ports.distinct >= _WIDE
-        weights = np.maximum(
-            sweeping & hosts.new & _is_ripe(now, rows, hosts), (upright & ports.new) * _port_weights(now, rows)
-        )
+        alone = ~self._is_peer_to_peer(now, rows, kinds[probing], hosts, site_servers)
+        sweeping, upright = (sweeping | scattered) & alone, ports.distinct >= _WIDE
+        other_ports = (upright & ports.new) | (adds_anywhere & alone)
+        weights = np.maximum(adds & alone, other_ports * _port_weights(now, rows))
 
         wide = sweeping | upright
         rows, source = rows[wide], self._sources.visit(sources[wide], times[wide])
         weight, protocols = source.total("weight", weights[wide], DAY), now.protocol[rows]
         facts = {
-            "hosts": source.peak("hosts", hosts.distinct[wide]),
+            "hosts": source.peak("hosts", hosts[wide]),
             "ports": source.peak("ports", ports.distinct[wide]),
             **{
                 name: source.total(name, flags) / source.count
@@ -74,7 +88,7 @@ class Scan(Detection):
             *(f"{facts[name]:,.0f} {words}" for name, words in reach.items() if facts[name] >= _WIDE),
         ]
 
-    def _is_peer_to_peer(self, now: Connections, rows: Ints, kinds: Ints, hosts: Floats, servers: Floats) -> Flags:
+    def _is_peer_to_peer(self, now: Connections, rows: Ints, kinds: Hashes, hosts: Floats, servers: Floats) -> Flags:
         """Several hosts here look for peers on a port that attackers do not, and some peers answer."""
         wide, crowds = np.flatnonzero(hosts >= _CROWD_HOSTS), np.zeros(len(rows))
         crowds[wide] = self._crowd_members.count(kinds[wide], now.source[rows[wide]], now.start[rows[wide]]).distinct
