@@ -1,5 +1,6 @@
 """What every command shares: settings from a file or variables, logging, errors, signals and output."""
 
+import ctypes
 import gc
 import json
 import logging
@@ -24,6 +25,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 READABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 """More than a batch of messages, which are freed without a collection."""
 
@@ -71,6 +73,7 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        _reuse_freed_memory()
         logging.getLogger(UNREAD_LOG).addHandler(unread := BufferingHandler(sys.maxsize))
         ctx.call_on_close(lambda: logging.getLogger(UNREAD_LOG).removeHandler(unread))
         try:
@@ -108,6 +111,13 @@ def warn_of_unused(names: Iterable[str], why: str) -> None:
     for parameter in context.command.params:
         if parameter.name in wanted and context.get_parameter_source(parameter.name) is ParameterSource.COMMANDLINE:
             logging.getLogger("detector").warning("%s has no effect here: %s", parameter.opts[0], why)
+
+
+def _reuse_freed_memory() -> None:
+    """By default glibc returns a batch's buffers to the system, and the next batch pays for every page again."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
 
 
 def _keys(command: click.Command) -> dict[str, tuple[str, bool]]:
