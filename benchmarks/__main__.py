@@ -13,6 +13,8 @@ DATASETS_OF = {
     "console": [],
     "sensors": ["zeek", "paired"],
     "sensor_speed": [],
+    "sensor_kafka": [],
+    "search": ["zeek"],
     "incidents": ["zeek"],
     "tables": ["tables"],
     "learning": ["kyoto", "nsl-kdd"],

@@ -9,7 +9,7 @@ from statistics import median
 from tests.support import Broker, command
 
 OTHERS, TIMED = sorted(os.sched_getaffinity(0))[:2]
-ROUNDS = int(os.environ.get("BENCH_ROUNDS", 5))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", 3))
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 

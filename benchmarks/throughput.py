@@ -1,5 +1,7 @@
 """Kafka to Kafka on one core, beside the best pipelines of stock parts. Redraws docs/throughput.svg.
 
+It takes about four minutes. Name `cost_of_learning` or `two_workers` to measure those in its place.
+
 The models are trained on January, and the topics hold February's 20,000 sessions over and over. Nothing in the
 worker remembers a row, and 20,000 rows are far beyond the 64 KB that LZ4 looks back.
 """
@@ -20,7 +22,7 @@ from benchmarks.peers.export import export
 from detector.models.storage import load_model
 from tests.support import DATA, ROOT, Process, detector, wait_until
 
-SINGLES, SLOW_SINGLES, PACKED = 600_000, 120_000, 2_400_000
+SINGLES, SLOW_SINGLES, PACKED = 600_000, 60_000, 2_000_000
 TUNED, STOCK = "tuned: confluent-kafka, our members in ONNX", "stock: kafka-python, scikit-learn"
 
 
@@ -54,7 +56,7 @@ def side_by_side(broker):
     quix = peer("-m", "benchmarks.peers.quix", *fitted_on, SLOW_SINGLES, packages=QUIX)
     paths = {
         STOCK: (pipeline("stock", *fitted_on, SLOW_SINGLES), None),
-        "detector, kafka-python": (ours(broker, "singles", SLOW_SINGLES, "--no-learn", *python), STOCK),
+        "detector, kafka-python": (ours(broker, "singles", SINGLES // 2, "--no-learn", *python), STOCK),
         "Quix Streams, ONNX Runtime": (quix, TUNED),
         "pass-through, no scoring": (peer("-m", "benchmarks.peers.pass_through", broker, "singles", SINGLES), TUNED),
         "detector": (ours(broker, "singles", SINGLES, "--no-learn"), TUNED),
@@ -63,6 +65,8 @@ def side_by_side(broker):
         "detector, packed and slim": (packed("--slim"), TUNED),
         "detector, packed": (packed(), TUNED),
     }
+    if not QUIX.is_dir():
+        del paths["Quix Streams, ONNX Runtime"]
     rates = interleaved({name: measure for name, (measure, _) in paths.items()})
     print_head("Pipeline", "Sessions/s", "Ratio")
     for name, (_, rival) in paths.items():
@@ -112,13 +116,14 @@ def two_workers(broker):
     print_row(thousands(rates[1]), thousands(rates[2]), ratio(rates[2], rates[1]))
 
 
-def main():
+def main(*names):
     with broker_aside() as broker:
         load(broker, "singles", SINGLES, "--no-pack")
         load(broker, "packed", PACKED)
         for measure in (side_by_side, cost_of_learning, two_workers):
-            measure(broker)
+            if measure.__name__ in (names or ["side_by_side"]):
+                measure(broker)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -135,3 +135,24 @@ tests:
         exp_alerts:
           - exp_labels: {job: detector, severity: warning}
             exp_annotations: {summary: "detector cannot read its allowlist, so the last good entries hold."}
+
+  - name: one disk fills, one is held level by --keep, and one is nearly full
+    interval: 5m
+    input_series:
+      - {series: 'detector_disk_free_bytes{job="detector", instance="filling", folder="out"}', values: 45000-30x200}
+      - {series: 'detector_disk_free_bytes{job="detector", instance="level", folder="out"}', values: 30000x199 28000}
+      - {series: 'detector_disk_free_bytes{job="detector", instance="full", folder="out"}', values: 9000x200}
+      - {series: 'detector_disk_size_bytes{job="detector", instance="filling", folder="out"}', values: 100000x200}
+      - {series: 'detector_disk_size_bytes{job="detector", instance="level", folder="out"}', values: 100000x200}
+      - {series: 'detector_disk_size_bytes{job="detector", instance="full", folder="out"}', values: 100000x200}
+    alert_rule_test:
+      - eval_time: 1000m
+        alertname: DetectorDiskFilling
+        exp_alerts:
+          - exp_labels: {job: detector, instance: filling, severity: warning}
+            exp_annotations: {summary: "The disk of filling will be full within a week. Make room, or set --keep."}
+      - eval_time: 10m
+        alertname: DetectorDiskNearlyFull
+        exp_alerts:
+          - exp_labels: {job: detector, instance: full, severity: critical}
+            exp_annotations: {summary: "The disk of full is over 90% full, and the detector stops when it fills."}

@@ -75,3 +75,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.job }} cannot read its allowlist, so the last good entries hold."
+
+      # The hour's best is used, since rotated files take room for a moment before they are compressed.
+      - alert: DetectorDiskFilling
+        expr: |
+          min by (job, instance) (predict_linear(max_over_time(detector_disk_free_bytes[1h])[12h:10m], 7 * 86400) < 0
+            and detector_disk_free_bytes < 0.5 * detector_disk_size_bytes)
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} will be full within a week. Make room, or set --keep."
+
+      - alert: DetectorDiskNearlyFull
+        expr: min by (job, instance) (detector_disk_free_bytes / detector_disk_size_bytes) < 0.1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} is over 90% full, and the detector stops when it fills."

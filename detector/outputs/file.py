@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from producers.errors import DetectorError
+from producers.core.durable import writing
 
 Marks = dict[str, int]
 """From a file's first bytes to its committed length. An empty key stands for whichever file has the output's name."""
@@ -68,11 +68,8 @@ class OutputFile:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        try:
-            with self._lock:
-                yield
-        except OSError as error:
-            raise DetectorError(f"cannot write {self.path}: {error.strerror}; run again to resume") from error
+        with self._lock, writing(self.path):
+            yield
 
     def _open(self) -> None:
         self._file = self.path.open("a+b", buffering=0)
