@@ -3,7 +3,7 @@
     python -m benchmarks.sensor_speed [SESSIONS...]
 
 Each time is the best of three whole commands on one core, from start to exit. The office is simulated. The real logs
-are repeated to the size, and are left out where the public data is absent.
+and the capture are repeated to the size, and are left out where the public data is absent.
 """
 
 import gzip
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import time
 
+import dpkt
 import polars as pl
 
 from benchmarks.common import print_head, print_row, scratch
@@ -26,6 +27,7 @@ REAL_LOGS = {
     "Zeek TSV, under attack": "zeek/rotated/*/conn.*",
     "Suricata, under attack": "suricata/slips-test6.eve.json.gz",
 }
+CAPTURE = DATA / "captures/wikipedia/trace.pcap"
 CONVERT_TSV = """
 import sys, polars
 with open(sys.argv[1]) as log:
@@ -90,6 +92,58 @@ def as_eve(frame):
     return path
 
 
+def one_way_records(frame):
+    """Each session as an exporter gives it, with a record for each direction that had packets."""
+    flags = {"orig": {"S0": 0x02, "REJ": 0x02}, "resp": {"REJ": 0x14}}
+    directions = [
+        frame.with_row_index().select(
+            *("index", "ts", "duration"),
+            **{"src_addr": f"id.{side}_h", "dst_addr": f"id.{other}_h"},
+            **{"src_port": f"id.{side}_p", "dst_port": f"id.{other}_p", "proto": pl.col("proto").str.to_uppercase()},
+            tcp_flags=pl.col("conn_state").replace_strict(flags[side], default=0x1B),
+            **{"packets": f"{side}_pkts", "bytes": f"{side}_ip_bytes"},
+        )
+        for side, other in (("orig", "resp"), ("resp", "orig"))
+    ]
+    return pl.concat(directions).filter(pl.col("packets") > 0).sort("index", maintain_order=True).drop("index")
+
+
+def as_goflow2(frame):
+    times = {"time_flow_start_ns": pl.col("ts"), "time_flow_end_ns": pl.col("ts") + pl.col("duration")}
+    records = one_way_records(frame).with_columns(**{name: (at * 1e9).cast(pl.Int64) for name, at in times.items()})
+    records.drop("ts", "duration").write_ndjson(path := scratch(".json"))
+    return path
+
+
+def for_nfdump(frame):
+    first = (pl.col("ts") * 1e6).cast(pl.Int64).cast(pl.Datetime).dt.strftime("%Y-%m-%d %H:%M:%S%.3f")
+    return one_way_records(frame).select(pl.exclude("ts"), first=first)
+
+
+def as_nfdump_csv(frame):
+    for_nfdump(frame).write_csv(path := scratch(".csv"))
+    return path
+
+
+def as_nfdump_json(frame):
+    lines = for_nfdump(frame).rename({"src_addr": "src4_addr", "dst_addr": "dst4_addr"}).write_ndjson()
+    objects = lines.replace("{", "{\n\t").replace(',"', ',\n\t"').replace("}\n", "\n},\n")
+    (path := scratch(".json")).write_text(f"[\n{objects[:-2]}]\n")
+    return path
+
+
+def repeated_capture(trace, sessions):
+    """The same packets again and again, each round after the last one's connections have timed out."""
+    with trace.open("rb") as file:
+        packets = list(dpkt.pcap.Reader(file))
+    period = packets[-1][0] - packets[0][0] + 400
+    with (path := scratch(".pcap")).open("wb") as file:
+        writer = dpkt.pcap.Writer(file, snaplen=65535)
+        for turn in range(-(-sessions // count([trace]))):
+            writer.writepkts((at + turn * period, packet) for at, packet in packets)
+    return path
+
+
 def repeated(files, sessions):
     """One plain log of the same lines again and again, until it holds that many sessions."""
     lines = [line for file in files for line in gzip.decompress(file.read_bytes()).splitlines(keepends=True)]
@@ -118,18 +172,22 @@ def timed(arguments):
 
 def logs(sessions):
     frame = office(sessions, seed=1)
-    for name, write in {"Zeek TSV": as_tsv, "Zeek JSON": as_json, "Suricata": as_eve}.items():
+    writers = {"Zeek TSV": as_tsv, "Zeek JSON": as_json, "Suricata": as_eve}
+    writers |= {"nfdump CSV": as_nfdump_csv, "nfdump JSON": as_nfdump_json, "GoFlow2": as_goflow2}
+    for name, write in writers.items():
         yield f"{name}, office", write(frame)
     for name, pattern in REAL_LOGS.items():
         if files := sorted(DATA.glob(pattern)):
             yield name, repeated(files, sessions)
+    if CAPTURE.exists():
+        yield "Capture, browsing", repeated_capture(CAPTURE, sessions)
 
 
 def main(*sizes):
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-1:])
     detector("train", as_tsv(office(50_000, seed=0)), "--baseline", "--model", model := scratch())
     print_head("log", "sessions", "seconds", "CPU seconds", "sessions/s", "polars' seconds", "times polars")
-    for size in sizes or (100_000,):
+    for size in sizes or (1_000, 100_000):
         for name, path in logs(size):
             sessions, (wall, cpu) = count([path]), timed(command("run", path, "--model", model, "--out"))
             theirs = timed([sys.executable, "-c", CONVERT_TSV, path])[0] if "TSV" in name else None

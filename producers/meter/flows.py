@@ -129,6 +129,8 @@ class Flows:
         if service in _NAME_KINDS:
             name = ffi.string(counts.requested_server_name).decode(errors="replace")
             self._add_name(_NAME_KINDS[service], name.partition(":")[0], 0, start, ends)
+        if flow.from_server and flow.flags[0] & _SYN and flow.flags[1] & _ACK:  # only the client's SYN was missed
+            flow.flags[1] |= _SYN
         first = counts.src2dst_packets, counts.src2dst_bytes, flow.flags[0]
         second = counts.dst2src_packets, counts.dst2src_bytes, flow.flags[1]
         volumes = (*second, *first) if flow.from_server else (*first, *second)

@@ -1,6 +1,8 @@
 """`run` over a sensor's logs, from the command line to incidents."""
 
+import gzip
 import json
+import os
 import socket
 import time
 from collections import Counter
@@ -12,7 +14,10 @@ from detector.training.train import train
 from producers.core.batch import Batch
 from producers.reader import Reader
 from producers.simulator import conn_log, simulate
-from tests.support import Process, detector, read_lines, read_topics, wait_until
+from tests.conftest import need
+from tests.producers.packets import capture, tcp
+from tests.producers.test_folders import fill
+from tests.support import Process, detector, invoke, read_lines, read_topics, topic_messages, wait_until
 
 TRAFFIC = simulate(1000, seed=3, shift=False)
 
@@ -99,3 +104,33 @@ def test_following_shows_silence_and_skips_and_goes_on_past_a_deaf_webhook(froze
             run.stop()
             assert "the webhook has yet to get" in run.log
     assert len(read_lines(out)) == len(TRAFFIC)
+
+
+def test_a_capture_of_a_scan_raises_its_incident_once_and_a_cut_file_beside_it_fails_the_run(frozen, tmp_path):
+    probes = [packet for port in range(1, 301) for packet in tcp(port / 100, ">S <RA", port)]
+    logs = fill(tmp_path / "logs", {"scan.pcap": capture(probes), "old.log.gz": gzip.compress(conn_log(TRAFFIC))[:30]})
+    for _ in range(2):
+        failure = invoke("run", logs, *frozen, "--out", tmp_path / "out", fails=True)
+        assert "Error: cannot read old.log.gz: it is cut short" in failure.stderr
+        assert len(read_lines(tmp_path / "out")) == 300
+    ((name, _, sessions),) = outcome(read_lines(tmp_path / "out", ["incidents"]))
+    assert (name, sessions) == ("scan", pytest.approx(300, abs=10))
+
+
+def test_packets_on_loopback_reach_the_verdicts_and_the_sessions_topic(frozen, kafka, at_kafka, tmp_path):
+    need(os.geteuid() == 0, "capturing needs root")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        live = "--interface", "lo", "--capture-filter", f"tcp port {server.getsockname()[1]}", "--sensor", "east"
+        with (
+            Process("run", *live, *frozen, "--out", tmp_path / "out", "--listen", "127.0.0.1:0") as run,
+            Process("replay", *live, *at_kafka) as replay,
+        ):
+            for process in (run, replay):
+                process.wait_for_log("listening for packets on lo")
+            with socket.create_connection(server.getsockname()), server.accept()[0]:
+                pass
+            (verdict,) = wait_until(lambda: read_lines(tmp_path / "out"))
+            wait_until(lambda: any(b"127.0.0.1" in pack for pack in topic_messages(kafka, ["sessions"])))
+            run.stop()
+            replay.stop()
+    assert (verdict["source"], verdict["sensor"], verdict["session"]["state"]) == ("lo", "east", "SF")

@@ -1,9 +1,7 @@
 """Packet captures and a live interface, through the real nfstream, and one capture through the real Suricata."""
 
 import gzip
-import logging
 import os
-import socket
 import ssl
 from contextlib import closing, suppress
 
@@ -15,11 +13,9 @@ from producers.core.connections import ANSWER, HTTP, QUERY, TLS, address_text
 from producers.errors import InputError
 from producers.files import following
 from producers.inputs import captures
-from producers.meter import Interface
 from producers.reader import Reader
 from producers.records.parse import parse
 from producers.site.site import Site
-from tests.conftest import need
 from tests.producers.packets import (
     RESOLVER,
     SERVER,
@@ -34,7 +30,6 @@ from tests.producers.packets import (
 )
 from tests.producers.sensor_logs import read_all
 from tests.producers.test_folders import fill, ids, saved, tar
-from tests.support import wait_until
 
 WHOLE = ">S <SA >A >PA <A >FA <FA >A"
 
@@ -134,21 +129,6 @@ def test_without_the_extra_the_message_says_what_to_install(trace, monkeypatch):
     monkeypatch.setattr(captures, "find_spec", lambda _: None)
     with pytest.raises(InputError, match=r"trace.pcap is a packet capture.*pip install '.\[pcap\]'"):
         read_all(trace)
-
-
-def test_a_connection_on_loopback_is_seen_live(caplog):
-    need(os.geteuid() == 0, "capturing needs root")
-    caplog.set_level(logging.INFO)
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
-        with closing(Reader([], interface=Interface("lo", f"tcp port {port}"))) as reader:
-            wait_until(lambda: reader.read() is None or "listening for packets on lo" in caplog.text)
-            with socket.create_connection(server.getsockname()) as client, server.accept()[0] as accepted:
-                client.sendall(b"x" * 1000)
-                accepted.recv(1000)
-            (session,) = wait_until(lambda: parse(reader.read()).sessions())
-    assert (session["destination_ip"], session["destination_port"], session["state"]) == ("127.0.0.1", port, "SF")
-    assert 1000 < session["source_bytes"] < 1400
 
 
 @pytest.mark.parametrize("name", ["nmap-scan-large", "wikipedia", "rejected"])

@@ -13,7 +13,7 @@ from producers.files import following
 from producers.inputs.netflow import collector
 from producers.reader import Reader
 from producers.records.parse import parse
-from producers.replay.sensor_topic import TopicReader, batches_in_topic
+from producers.replay.sensor_topic import TopicReader
 from tests.producers.packets import CLIENT, SERVER, START, agreement, export_and_collect, run_program, zeeks_sessions
 from tests.producers.sensor_logs import lines, read_all
 from tests.producers.test_folders import fill, saved
@@ -128,6 +128,17 @@ def test_a_bad_record_costs_only_itself(tmp_path):
     assert reasons == {13: "dst_addr", 14: "bytes", 15: "start", 16: "start", 17: "not"}
 
 
+def test_what_a_spreadsheet_makes_of_a_record_is_read_right_or_rejected(tmp_path):
+    rows = ["2023-11-14 22:13:20,0,6.0,2.0,10.0.0.1,192.0.2.7,40000,24,1,60", ",,,,,,,,,"]
+    rows += [rows[0].replace("40000", "40.5"), rows[0].replace("2023-11-14 22:13:20", "45244.926")]
+    batches = list(
+        Reader([fill(tmp_path, {"flows": "\n".join(["ts,td,pr,flg,sa,da,sp,dp,ipkt,ibyt", *rows])})]).batches()
+    )
+    assert [(each["protocol"], each["state"]) for each in Batch.concat(batches).sessions()] == [("tcp", "S0")]
+    reasons = [each.reason for batch in batches for each in batch.rejected]
+    assert reasons == ["src_port is 40.5, not a port", "start is 45244.926, not a time"]
+
+
 def test_under_sampling_a_missing_answer_is_no_failure(tmp_path, caplog):
     sessions = read_all(
         fill(tmp_path, {"flows": lines(*(each | {"sampling_rate": 100} for each in RECORDS))})
@@ -172,7 +183,8 @@ def test_a_topic_of_goflow2_is_joined_through_a_restart(kafka, tmp_path, monkeyp
             reader.checkpoint(positions.append)
         monkeypatch.setattr(collector, "WAITING_SECONDS", 2)
     assert sorted(told(sessions)) == sorted(SESSIONS)
-    assert told(Batch.concat(list(batches_in_topic(kafka, topic))).sessions()) == SESSIONS
+    with closing(TopicReader(kafka, topic)) as reader:
+        assert told(Batch.concat(list(reader.batches())).sessions()) == SESSIONS
 
 
 @pytest.mark.parametrize(("name", "version"), [("nmap-scan-large", 10), ("wikipedia", 9)])

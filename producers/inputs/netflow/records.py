@@ -76,10 +76,16 @@ _VOLUMES = {
     "destination_packets": "out_packets",
     "destination_bytes": "out_bytes",
 }
+_EARLIEST = 1e8
+"""Anything before 1973 is an exporter's zero or a spreadsheet's count of days."""
 _FLAG_LETTERS = b"FSRPAU"
 _LOCAL_TIME = re.compile(rb"\d{4}-\d\d-\d\d.[\d:.,]+")
-_NO_RECORD = re.compile(r"\W*(Summary|No match(ing|ed) flows|flows\W+bytes\W|\d+(\W+\d+){5}\W*$)")
-_EXPECTED = {"src_addr": "an IP address", "dst_addr": "an IP address", "duration": "a number of seconds"}
+_NO_RECORD = re.compile(r"\W*($|Summary|No match(ing|ed) flows|flows\W+bytes\W|\d+(\W+\d+){5}\W*$)")
+_EXPECTED = {
+    **dict.fromkeys(("src_addr", "dst_addr"), "an IP address"),
+    **dict.fromkeys(("src_port", "dst_port"), "a port"),
+    "duration": "a number of seconds",
+}
 
 
 def read_halves(lines: Chunk) -> tuple[Array, tuple[Rejection, ...]]:
@@ -93,7 +99,7 @@ def read_halves(lines: Chunk) -> tuple[Array, tuple[Rejection, ...]]:
     timed = records.has("end") & ~records.has("duration")
     halves["duration"] = np.maximum(np.where(timed, ends - halves["start"], halves["duration"]), 0)
     faults = {
-        "start": np.isnan(halves["start"]),
+        "start": ~(halves["start"] >= _EARLIEST),
         "end": timed & np.isnan(ends),
         "duration": np.isnan(halves["duration"]),
     }
@@ -101,6 +107,7 @@ def read_halves(lines: Chunk) -> tuple[Array, tuple[Rejection, ...]]:
         records, valid = complete_addresses(records, name, halves[end])
         faults[name] = ~valid
     faults |= {name: ~records.has(name) for name in ("proto", "packets", "bytes")}
+    faults |= {name: records.number(name) % 1 > 0 for name in ("src_port", "dst_port")}
     _fill(halves, records)
     invalid = np.logical_or.reduce(list(faults.values()))
     rejected = (*records.rejected, *_rejections(records, lines, faults, invalid))
@@ -129,7 +136,7 @@ def _fill(halves: Array, records: Batch) -> None:
         return np.nan_to_num(records.number(name))
 
     cells, index = distinct_cells(records, "proto")
-    halves["protocol"] = np.array([protocol_of(cell.decode(errors="replace")) for cell in cells], np.uint8)[index]
+    halves["protocol"] = np.array(list(map(_protocol, cells)), np.uint8)[index]
     cells, index = distinct_cells(records, "tcp_flags")
     halves["flags"] = np.array(list(map(_flag_bits, cells)), np.uint8)[index] * (halves["protocol"] == TCP)
     halves["source_port"], halves["destination_port"] = number("src_port"), number("dst_port")
@@ -143,15 +150,20 @@ def _fill(halves: Array, records: Batch) -> None:
     halves["destination_port"][icmp] = [ICMP_PARTNERS.get(each >> 8, each & 255) for each in packed.tolist()]
 
 
+def _protocol(cell: bytes) -> int:
+    return protocol_of(cell.decode(errors="replace").partition(".")[0])  # a data frame turns 6 into 6.0
+
+
 def _flag_bits(cell: bytes) -> int:
     """From a number, or from nfdump's letters.
 
     >>> _flag_bits(b"...AP.SF"), _flag_bits(b"18"), _flag_bits(b"0x12")
     (27, 18, 18)
     """
-    if re.fullmatch(rb"\d{1,5}|0x[0-9a-fA-F]{1,4}", cell):
-        return int(cell, 16 if cell.startswith(b"0x") else 10) & 0x3F
-    return sum(1 << bit for bit, letter in enumerate(_FLAG_LETTERS) if letter in cell.upper())
+    if re.fullmatch(rb"(\d{1,5}|0x[0-9a-fA-F]{1,4})(\.0+)?", cell):
+        return int(cell.partition(b".")[0], 16 if cell.startswith(b"0x") else 10) & 0x3F
+    letters = b"" if cell.upper().strip(_FLAG_LETTERS + b"EC.") else cell.upper()
+    return sum(1 << bit for bit, letter in enumerate(_FLAG_LETTERS) if letter in letters)
 
 
 def _utc_offsets(clock_times: Floats) -> Floats:
