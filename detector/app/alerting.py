@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import orjson
 
@@ -15,7 +16,9 @@ from detector.incidents.courier import Courier
 from detector.incidents.receivers import receivers_of
 from detector.incidents.tracker import Incidents
 from detector.stream.output_folder import OutputFolder
-from producers.kafka.client import Producer
+
+if TYPE_CHECKING:
+    from producers.kafka.client import Producer  # a run over files has no use for a Kafka client
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +30,7 @@ class IncidentTopic:
 
     name, at_once = "topic", 1000
 
-    def __init__(self, producer: Producer, topic: str) -> None:
+    def __init__(self, producer: "Producer", topic: str) -> None:
         self._producer, self._topic = producer, topic
 
     def send(self, events: Sequence[bytes], last_number: int) -> None:

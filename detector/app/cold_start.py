@@ -18,7 +18,8 @@ from producers.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_READ_ON_SECONDS = 5
+_READ_ON_SECONDS, _READ_ON_SECONDS_IN_FILES = 5, 60
+"""Finished files get longer, so that their model does not depend on how busy the machine is."""
 
 
 def open_baseline(service: Service, folder: Path, feed: Feed, endless: bool) -> Baseline:
@@ -31,7 +32,7 @@ def open_baseline(service: Service, folder: Path, feed: Feed, endless: bool) -> 
     status.unready, before = _waiting(baseline), baseline.sessions
     service.listen(None, endless, hub_folder=folder)
     baseline.prepare(warm_up_trainer)
-    _gather(baseline, feed, status)
+    _gather(baseline, feed, status, _READ_ON_SECONDS if endless else _READ_ON_SECONDS_IN_FILES)
     if not baseline.model or baseline.sessions > before or baseline.sessions >= MIN_SESSIONS:
         status.unready = "building this site's model"
         while not status.stop.is_set() and not baseline.build(Hub.TICK_SECONDS):
@@ -40,8 +41,8 @@ def open_baseline(service: Service, folder: Path, feed: Feed, endless: bool) -> 
     return baseline
 
 
-def _gather(baseline: Baseline, feed: Feed, status: Status) -> None:
-    """Past the minimum it takes what is already waiting too, since more makes a better model."""
+def _gather(baseline: Baseline, feed: Feed, status: Status, seconds: float) -> None:
+    """Past the minimum it takes what is already waiting too, for some `seconds`, since more makes a better model."""
     deadline, fault = math.inf, ""
     for batch in feed:
         if isinstance(batch, Idle):
@@ -51,7 +52,7 @@ def _gather(baseline: Baseline, feed: Feed, status: Status) -> None:
             fault = f" (rejected {batch.rejected[0]})" if batch.rejected else fault
             status.unready = _waiting(baseline) + fault
         if baseline.sessions >= MIN_SESSIONS:
-            deadline = min(deadline, time.monotonic() + _READ_ON_SECONDS)
+            deadline = min(deadline, time.monotonic() + seconds)
             if isinstance(batch, Idle) or baseline.spans_a_day or baseline.sessions >= KEPT_SESSIONS:
                 return
         if status.stop.is_set() or time.monotonic() > deadline:

@@ -1,5 +1,6 @@
 """What every command shares: settings from a file or variables, logging, errors, signals and output."""
 
+import atexit
 import ctypes
 import gc
 import json
@@ -73,6 +74,7 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # or Python would spend a third of a second collecting what is about to vanish
         _reuse_freed_memory()
         logging.getLogger(UNREAD_LOG).addHandler(unread := BufferingHandler(sys.maxsize))
         ctx.call_on_close(lambda: logging.getLogger(UNREAD_LOG).removeHandler(unread))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from detector.app.embedded import Worst
-from detector.outputs.display import printable
+from detector.outputs.terminal import printable
 
 
 def summary_json(worst: Worst | None) -> dict[str, Any]:

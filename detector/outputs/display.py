@@ -9,6 +9,7 @@ from typing import Any, TextIO
 import orjson
 
 from detector.outputs.columns import role_of
+from detector.outputs.terminal import printable
 
 _TABLE = (
     "time", "verdict", "score", "source_ip", "source_port", "destination_ip", "destination_port", "protocol", "id",
@@ -50,11 +51,6 @@ def _flattened(line: str) -> dict[str, Any]:
 @cache
 def _column_of(key: str) -> str:
     return role_of(key) or key
-
-
-def printable(value: object) -> str:
-    """Control characters are escaped, so that a session's text cannot steer the terminal."""
-    return text if (text := str(value)).isprintable() else repr(text)[1:-1]
 
 
 def _inert(value: object) -> object:

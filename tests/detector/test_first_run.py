@@ -1,13 +1,14 @@
 """What a newcomer sees of `run` over files, and what makes the first one start sooner."""
 
 import json
+import os
 import shlex
 
 from detector.app import rehearsal
 from detector.models.storage import save_model
 from producers.simulator import EPOCH, conn_log, simulate
 from tests.detector.incidents.flows import flow_model
-from tests.support import invoke, read_lines
+from tests.support import detector, invoke, read_lines
 
 
 def test_the_rehearsals_still_work(tmp_path, model_folder):
@@ -37,3 +38,13 @@ def test_a_run_ends_with_what_it_found_and_a_command_that_works(tmp_path):
     assert "10.9.9.9" in invoke(*shlex.split(suggested)[1:5]).stdout
     again = json.loads(invoke(*run, "--json").stdout)
     assert (again["sessions"], again["hosts"][0]["address"]) == (0, "10.9.9.9")
+
+
+def test_a_run_over_files_imports_nothing_heavy_that_it_does_not_use(tmp_path):
+    save_model(flow_model(), model := tmp_path / "model")
+    (log := tmp_path / "conn.log").write_bytes(conn_log(simulate(5), labels=False))
+    timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    said = detector("run", log, "--model", model, "--out", tmp_path / "out", env=timed).stderr
+    imported = {line.rpartition("|")[2].strip() for line in said.splitlines()}
+    assert "numba" in imported
+    assert not imported & {"duckdb", "fastapi", "httpx", "kafka", "pandas", "river", "sklearn"}
