@@ -137,7 +137,7 @@ class ServingModel(Message, frozen=True, kw_only=True, tag="model"):
     base: list[str]
     resolver: list[str]
     decision: list[str] = []
-    exemptions: list[str] = []
+    precedents: list[str] = []
 
 
 _TO_HUB, _SAMPLE = msgspec.json.Decoder(ToHub), msgspec.json.Decoder(_Sample)

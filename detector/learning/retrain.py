@@ -9,15 +9,15 @@ from detector.learning.contest import Examples, judge
 from detector.learning.labels import LabelStore, Window, open_database
 from detector.learning.outcomes import KEPT, PROMOTED, WITHDRAWN, Contest, Result
 from detector.models.decision import Decision, is_attack
-from detector.models.exemptions import Exemptions
 from detector.models.model import Model
+from detector.models.precedents import Precedents
 from producers.arrays import Ints
 from producers.core.batch import Batch
 from producers.core.places import LINE
 from producers.core.schemas.flow import FLOW
 from producers.records.parse import batch_of
 
-LABELS_FOR_EXEMPTIONS = 50_000
+LABELS_FOR_PRECEDENTS = 50_000
 
 
 def retrain(contest: Contest) -> Result:
@@ -26,21 +26,21 @@ def retrain(contest: Contest) -> Result:
     with closing(open_database(contest.folder)) as database:
         store = LabelStore(database, trained.base.schema)
         revised, window = store.revised, store.window(contest.window)
-        exemptions = _exemptions(trained, store.newest(LABELS_FOR_EXEMPTIONS)) if trained.base.schema is FLOW else None
+        precedents = _precedents(trained, store.newest(LABELS_FOR_PRECEDENTS)) if trained.base.schema is FLOW else None
     if outdated := 0 < contest.serving_saw < revised:
         contest = replace(contest, serving=trained, serving_saw=0)
     result = judge(contest, _examples(trained, window))
-    evidence = result.evidence | {"exempt_hosts": len(exemptions.sources) if exemptions else 0}
+    evidence = result.evidence | {"exempt_hosts": len(precedents.sources) if precedents else 0}
     if result.lessons:
         saw = max(revised, *window.sequences) if result.outcome == PROMOTED else 0
-        return Result(result.outcome, replace(result.lessons, exemptions=exemptions), evidence | {"sequence": saw})
-    if not outdated and exemptions == serving.exemptions:
+        return Result(result.outcome, replace(result.lessons, precedents=precedents), evidence | {"sequence": saw})
+    if not outdated and precedents == serving.precedents:
         return Result(KEPT, None, evidence)
     outcome, why = PROMOTED, f"benign labels exempt the look-alikes of {evidence['exempt_hosts']} of the hosts"
-    if outdated or not exemptions:
+    if outdated or not precedents:
         outcome, why = WITHDRAWN, "labels that the serving generation had learned were corrected or taken back"
     unchanged = {"why": why, "sequence": contest.serving_saw, "challenger": None, "scope": None}
-    return Result(outcome, replace(contest.serving.lessons, exemptions=exemptions), evidence | unchanged)
+    return Result(outcome, replace(contest.serving.lessons, precedents=precedents), evidence | unchanged)
 
 
 def _sessions(model: Model, window: Window) -> tuple[Batch, Ints]:
@@ -60,10 +60,10 @@ def _examples(model: Model, window: Window) -> Examples:
     return Examples(opinions.take(general), labels[general], *columns)
 
 
-def _exemptions(trained: Model, labelled: Window) -> Exemptions | None:
+def _precedents(trained: Model, labelled: Window) -> Precedents | None:
     batch, rows = _sessions(trained, labelled)
     if not len(batch):
         return None
     worst = np.maximum(trained.score(batch).final, np.array(labelled.scores)[rows])
     sensors, verdicts = [labelled.sensors[row] for row in rows], Decision(trained.base.threshold).verdicts(worst)
-    return Exemptions.of(batch, sensors, np.array(labelled.labels)[rows], verdicts)
+    return Precedents.of(batch, sensors, np.array(labelled.labels)[rows], verdicts)

@@ -24,8 +24,8 @@ from detector.models.decision import (
     is_attack,
 )
 from detector.models.ensemble import Ensemble
-from detector.models.exemptions import Exemptions
 from detector.models.novelty import Familiar
+from detector.models.precedents import Precedents
 from detector.models.resolver import ALL, Anchors, Opinions, Resolver
 from detector.parts import Part, describe, require, require_array
 from producers.arrays import Array, Flags, Floats, Ints
@@ -126,7 +126,7 @@ class Base(Part, kind="base"):
         return Familiar(self.ceiling[: len(self.encoder.numbers)], len(self.encoder.categories))
 
     def keeping_alarms(self, scores: Floats, ensemble: Floats) -> Floats:
-        """Undo any lowering of a flow that the ensemble takes for an attack. Only `Exemptions` may lower those."""
+        """Undo any lowering of a flow that the ensemble takes for an attack. Only `Precedents` may lower those."""
         return np.maximum(scores, ensemble * is_attack(ensemble)) if self.schema is FLOW else scores
 
     def consider(self, features: Floats) -> Opinions:
@@ -140,10 +140,10 @@ class Lessons(Part, kind="lessons"):
 
     resolver: Resolver | None
     decision: Decision
-    exemptions: Exemptions | None = None
+    precedents: Precedents | None = None
 
     def __post_init__(self) -> None:
-        kinds = (self.resolver, Resolver | None), (self.decision, Decision), (self.exemptions, Exemptions | None)
+        kinds = (self.resolver, Resolver | None), (self.decision, Decision), (self.precedents, Precedents | None)
         require(all(isinstance(*pair) for pair in kinds), "a part is of the wrong kind")
 
 
@@ -158,14 +158,14 @@ class Model(Part, kind="model"):
     """How the base was trained and how well it did, for people."""
     decision: Decision = field(default=cast(Decision, None))
     """By default the base's band, under the default ceiling unless its resolvers never widen, as in Song's method."""
-    exemptions: Exemptions | None = None
+    precedents: Precedents | None = None
 
     def __post_init__(self) -> None:
         require(isinstance(self.base, Base), "a part is of the wrong kind")
         if self.decision is None:
             share = DEFAULT_AMBIGUOUS_SHARE if self.base.widens else None
             object.__setattr__(self, "decision", Decision(self.base.threshold, share))
-        require(not self.lessons.exemptions or self.base.schema is FLOW, "only flows have exemptions")
+        require(not self.lessons.precedents or self.base.schema is FLOW, "only flows have precedents")
         require(
             type(self.generation) is int and self.generation >= 0 and isinstance(self.notes, dict),
             "bad generation or notes",
@@ -177,11 +177,11 @@ class Model(Part, kind="model"):
 
     @property
     def lessons(self) -> Lessons:
-        return Lessons(self.resolver, self.decision, self.exemptions)
+        return Lessons(self.resolver, self.decision, self.precedents)
 
     def having_learned(self, lessons: Lessons, generation: int) -> "Model":
-        resolver, decision, exemptions = lessons.resolver, lessons.decision, lessons.exemptions
-        return replace(self, resolver=resolver, decision=decision, exemptions=exemptions, generation=generation)
+        resolver, decision, precedents = lessons.resolver, lessons.decision, lessons.precedents
+        return replace(self, resolver=resolver, decision=decision, precedents=precedents, generation=generation)
 
     def score(self, batch: Batch) -> Scores:
         self.base.check_schema(batch.schema)
@@ -195,7 +195,7 @@ class Model(Part, kind="model"):
         return self.score(batch)
 
     def decide(self, opinions: Opinions, batch: Batch | None = None) -> Scores:
-        """Give the final scores and verdicts. With the sessions' `batch`, findings and exemptions count too."""
+        """Give the final scores and verdicts. With the sessions' `batch`, findings and precedents count too."""
         decision, widest = self.decision, Decision(self.base.threshold)
         unsure = widest.is_ambiguous(opinions.score)
         final, stages = self._resolve(opinions, unsure)
@@ -208,8 +208,8 @@ class Model(Part, kind="model"):
             floored = decision.raised_to(final, batch.number("finding_score"))
             stages[floored > final] = FINDING
             final = floored
-            if self.exemptions:
-                exempt = self.exemptions.cover(batch, widest.verdicts(final))
+            if self.precedents:
+                exempt = self.precedents.cover(batch, widest.verdicts(final))
                 final[exempt], stages[exempt] = 0, LABEL
         verdicts = decision.verdicts(final)
         return Scores(opinions, unsure, unfamiliar, stages, as_written(final), verdicts, decision.threshold)

@@ -11,8 +11,8 @@ from typing import Any
 
 from detector.messages import ServingModel, decode_serving_model, encode
 from detector.models.decision import Decision
-from detector.models.exemptions import Exemptions
 from detector.models.model import Base, Model
+from detector.models.precedents import Precedents
 from detector.models.resolver import Resolver
 from detector.models.storage import MAX_MODEL_BYTES, ModelError, check_size, from_bytes, to_bytes
 from detector.parts import Part
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 POINTER = b"serving"
 CHUNK_BYTES = 512 * 1024
-_PARTS: dict[str, type[Part]] = {"base": Base, "resolver": Resolver, "decision": Decision, "exemptions": Exemptions}
+_PARTS: dict[str, type[Part]] = {"base": Base, "resolver": Resolver, "decision": Decision, "precedents": Precedents}
 
 
 def _key(chunk: bytes) -> str:

@@ -97,7 +97,7 @@ def router(backend: Backend) -> APIRouter:
         (serving,) = queries.generations(model, 1, before=model.generation + 1)
         audit = queries.audit(model.base.id, model.generation)
         effect: Effect = "unchanged" if latest.number else "untried"
-        if model.exemptions or (model.resolver and serving.evidence.get("sequence")):
+        if model.precedents or (model.resolver and serving.evidence.get("sequence")):
             effect, audit = effect_of(audit, queries.audit(model.base.id), serving.pinned)
         return Learning(
             enabled=policy.enabled,

@@ -24,7 +24,7 @@ _ANY_SENSOR = np.uint64(0)
 
 
 @dataclass(frozen=True, eq=False)
-class Exemptions(Part, kind="exemptions"):
+class Precedents(Part, kind="precedents"):
     """Hashes of a sensor, a source address and a kind of activity, each of which a label has called benign."""
 
     keys: Hashes
@@ -58,7 +58,7 @@ class Exemptions(Part, kind="exemptions"):
 
     def __eq__(self, other: object) -> bool:
         return (
-            isinstance(other, Exemptions)
+            isinstance(other, Precedents)
             and np.array_equal(self.keys, other.keys)
             and np.array_equal(self.verdicts, other.verdicts)
         )
