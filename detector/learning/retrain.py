@@ -30,13 +30,13 @@ def retrain(contest: Contest) -> Result:
     if outdated := 0 < contest.serving_saw < revised:
         contest = replace(contest, serving=trained, serving_saw=0)
     result = judge(contest, _examples(trained, window))
-    evidence = result.evidence | {"exempt_hosts": len(precedents.sources) if precedents else 0}
+    evidence = result.evidence | {"labelled_hosts": len(precedents.sources) if precedents else 0}
     if result.lessons:
         saw = max(revised, *window.sequences) if result.outcome == PROMOTED else 0
         return Result(result.outcome, replace(result.lessons, precedents=precedents), evidence | {"sequence": saw})
     if not outdated and precedents == serving.precedents:
         return Result(KEPT, None, evidence)
-    outcome, why = PROMOTED, f"benign labels exempt the look-alikes of {evidence['exempt_hosts']} of the hosts"
+    outcome, why = PROMOTED, f"labels decide the look-alikes of {evidence['labelled_hosts']} of the hosts"
     if outdated or not precedents:
         outcome, why = WITHDRAWN, "labels that the serving generation had learned were corrected or taken back"
     unchanged = {"why": why, "sequence": contest.serving_saw, "challenger": None, "scope": None}

@@ -209,8 +209,8 @@ class Model(Part, kind="model"):
             stages[floored > final] = FINDING
             final = floored
             if self.precedents:
-                exempt = self.precedents.cover(batch, widest.verdicts(final))
-                final[exempt], stages[exempt] = 0, LABEL
+                exempt, confirmed = self.precedents.apply(batch, widest.verdicts(final))
+                final[exempt], final[confirmed], stages[exempt | confirmed] = 0, 1, LABEL
         verdicts = decision.verdicts(final)
         return Scores(opinions, unsure, unfamiliar, stages, as_written(final), verdicts, decision.threshold)
 

@@ -1,7 +1,8 @@
-"""What benign labels say about one host's flows.
+"""What labels say about one host's flows.
 
 A scan that is harmless from one host is no different, in its features, from another host's attack. So such a label
 cannot be learned as a pattern. It exempts the labelled host's look-alikes, and nobody else's.
+Likewise one check-in of a beacon looks like any web request, so a malicious label confirms only its own finding.
 """
 
 import zlib
@@ -11,6 +12,7 @@ from typing import Self
 
 import numpy as np
 
+from detector.models.decision import MALICIOUS
 from detector.parts import Part, require_array
 from producers.arrays import Array, Flags, Hashes, Ints
 from producers.core.batch import Batch
@@ -19,37 +21,44 @@ from producers.core.places import ORIGIN
 _SEVERAL = 3
 _MANY = 10
 _MOSTLY = 0.6
+_CONFIRMED = -1
+_SAME_FINDING = 2
+"""The row of `_activities` that stands for it."""
 _NO_KEY = np.uint64(0)
 _ANY_SENSOR = np.uint64(0)
 
 
 @dataclass(frozen=True, eq=False)
 class Precedents(Part, kind="precedents"):
-    """Hashes of a sensor, a source address and a kind of activity, each of which a label has called benign."""
+    """Hashes of a sensor, a source address and a kind of activity, each of which labels have decided."""
 
     keys: Hashes
     """Sorted."""
     verdicts: Ints
-    """For each key, the worst verdict that was labelled. Excusing an ambiguous session excuses no malicious one."""
+    """For each key, the worst verdict that was labelled benign, or `_CONFIRMED` for a finding labelled malicious.
+
+    Excusing an ambiguous session excuses no malicious one.
+    """
     sources: Hashes
     """The sorted hashes of their addresses, which spare all other hosts' sessions a closer look."""
 
     @classmethod
     def of(cls, batch: Batch, sensors: Sequence[str | None], labels: Ints, verdicts: Ints) -> Self | None:
-        """From labelled flows, oldest first, with the verdicts that they would get. None if nothing is exempt.
+        """From labelled flows, oldest first, with the verdicts that they would get. None if they would change none.
 
-        Where labels disagree on a kind of activity, it is exempt only if the latest and most of them are benign.
+        Where labels disagree on a kind of activity, it is decided only if the latest and most of them say the same.
         """
-        rows = np.arange(len(batch)).repeat(len(activities := _activities(batch, as_evidence=True)))
-        keys = _mix(activities, _sensor_hashes(sensors)).T.ravel()
-        known = activities.T.ravel() != _NO_KEY
-        rows, keys = rows[known][::-1], keys[known][::-1]
+        activities = _activities(batch, as_evidence=True)
+        rows, ways = (each[::-1] for each in np.nonzero(activities.T != _NO_KEY))
+        keys = _mix(activities[ways, rows], _sensor_hashes(sensors)[rows])
         keys, latest, key_of = np.unique(keys, return_index=True, return_inverse=True)
-        attacks, excused = labels[rows], np.zeros(len(keys), np.int8)
-        np.maximum.at(excused, key_of, verdicts[rows] * (attacks == 0))
-        kept = (excused > 0) & (attacks[latest] == 0) & (2 * np.bincount(key_of, attacks) < np.bincount(key_of))
+        attacks, decided = labels[rows], np.zeros(len(keys), np.int8)
+        np.maximum.at(decided, key_of, verdicts[rows] * (attacks == 0))
+        was_doubted = np.bincount(key_of, attacks * (verdicts[rows] != MALICIOUS) * (ways == _SAME_FINDING)) > 0
+        decided = np.where(attacks[latest], _CONFIRMED * was_doubted, decided).astype(np.int8)
+        kept = (decided != 0) & (2 * np.bincount(key_of, attacks == attacks[latest][key_of]) > np.bincount(key_of))
         sources = np.unique(batch.hashes("source_ip")[rows[latest[kept]]])
-        return cls(keys[kept], excused[kept], sources) if kept.any() else None
+        return cls(keys[kept], decided[kept], sources) if kept.any() else None
 
     def __post_init__(self) -> None:
         require_array(self.keys, np.uint64, None)
@@ -63,9 +72,9 @@ class Precedents(Part, kind="precedents"):
             and np.array_equal(self.verdicts, other.verdicts)
         )
 
-    def cover(self, batch: Batch, verdicts: Ints) -> Flags:
-        """Which of the sessions that would not be benign are exempt."""
-        covered = np.zeros(len(batch), bool)
+    def apply(self, batch: Batch, verdicts: Ints) -> tuple[Flags, Flags]:
+        """Return which of the sessions that would not be benign are exempt, and which are confirmed as attacks."""
+        exempt, confirmed = np.zeros((2, len(batch)), bool)
         rows = np.flatnonzero(verdicts)
         rows = rows[np.isin(batch.hashes("source_ip")[rows], self.sources)] if len(rows) else rows
         if len(rows) and len(self.keys):
@@ -74,8 +83,10 @@ class Precedents(Part, kind="precedents"):
             activities = _activities(batch.take(rows), as_evidence=False)
             keys = np.vstack([_mix(activities, sensors), _mix(activities, _ANY_SENSOR)])
             nearest = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-            covered[rows] = ((self.keys[nearest] == keys) & (self.verdicts[nearest] >= verdicts[rows])).any(axis=0)
-        return covered
+            decided = self.verdicts[nearest] * (self.keys[nearest] == keys)
+            confirmed[rows] = (decided == _CONFIRMED).any(axis=0)
+            exempt[rows] = (decided >= verdicts[rows]).any(axis=0)
+        return exempt & ~confirmed, confirmed
 
 
 def _activities(batch: Batch, as_evidence: bool) -> Hashes:

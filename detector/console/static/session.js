@@ -9,7 +9,7 @@ const LAST_WORDS = {
   resolver: "after the resolver",
   novelty: "as unlike training",
   finding: "with its incident",
-  label: "as labelled benign",
+  label: "by earlier labels",
 };
 
 function push(contribution, strongest) {

@@ -5,7 +5,10 @@ import pytest
 
 from detector.incidents.resemblance import resembles
 from detector.incidents.store import UnknownIncidentError
-from tests.detector.incidents.flows import NOW, START, attack, finding_of, found, scan
+from detector.learning.outcomes import Contest
+from detector.learning.retrain import retrain
+from detector.models.model import VERDICTS
+from tests.detector.incidents.flows import NOW, START, attack, batch, finding_of, found, ordinary, scan
 
 DAY = 86400
 
@@ -123,3 +126,25 @@ def test_reversing_every_answer_leaves_no_trace_whatever_came_between(site, seed
     assert site.labels() == [] and set(site.statuses()) <= {"open", "closed"}
     last_word = {each["event"]["id"]: each["detector"]["status"] for each in site.events()}
     assert {each.id for each in site.listed(status="open")} == {name for name in last_word if last_word[name] == "open"}
+
+
+@pytest.mark.parametrize(("answer", "verdict"), [("attack", "malicious"), ("false-alarm", "benign")])
+def test_an_answer_decides_the_rest_of_its_finding_and_no_other_until_it_is_reversed(site, answer, verdict):
+    def beacon(source):
+        check_ins = [each | {"source_ip": source, "finding_score": 0.6} for each in ordinary(30)]
+        return found(check_ins, behaviour="beacon")
+
+    def retrained(model):
+        result = retrain(Contest(site.folder, 1000, site.model, model, 0, model.base.scaler, 0))
+        return site.model.having_learned(result.lessons, model.generation + 1)
+
+    def verdicts(model):
+        return [{VERDICTS[code] for code in model.score(each).verdicts} for each in scenes]
+
+    scenes = [beacon("10.0.0.7"), beacon("10.0.0.8"), batch([each | {"source_ip": "10.0.0.7"} for each in ordinary(9)])]
+    site.feed(scenes[0])
+    assert verdicts(site.model) == [{"ambiguous"}, {"ambiguous"}, {"benign"}]
+    site.answer(name := scenes[0].notices[0].id, answer)
+    assert verdicts(taught := retrained(site.model)) == [{verdict}, {"ambiguous"}, {"benign"}]
+    site.answer(name, None)
+    assert verdicts(retrained(taught)) == verdicts(site.model)
