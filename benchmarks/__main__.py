@@ -12,6 +12,7 @@ DATASETS_OF = {
     "first_run": [],
     "console": [],
     "sensors": ["zeek", "paired"],
+    "detections": ["compromised", "zeek"],
     "sensor_speed": [],
     "sensor_kafka": [],
     "search": ["zeek"],

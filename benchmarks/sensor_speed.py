@@ -19,10 +19,11 @@ import polars as pl
 
 from benchmarks.common import print_head, print_row, scratch
 from producers.reader import Reader
-from producers.simulator import simulate
+from producers.simulator.office import DAY, FIRST_DAY, Office
 from tests.support import DATA, command, detector
 
 RUNS = 3
+SESSIONS_OF_A_DESK = 744
 REAL_LOGS = {
     "Zeek TSV, under attack": "zeek/rotated/*/conn.*",
     "Suricata, under attack": "suricata/slips-test6.eve.json.gz",
@@ -39,7 +40,7 @@ polars.read_csv(sys.argv[1], new_columns=names, infer_schema_length=10000, **opt
 
 def office(sessions, seed):
     """A day of simulated sessions, in the 21 columns of Zeek's conn log."""
-    table = simulate(86400, seed, rate=sessions / 86400, attacks=False, shift=False).table
+    table = Office(max(1, round(sessions / SESSIONS_OF_A_DESK)), seed).day(FIRST_DAY + seed * DAY).in_log_order().table
     frame = pl.DataFrame({name: table[name].tolist() for name in table.dtype.names})
     payload = [(pl.col(f"{end}_bytes") - 40 * pl.col(f"{end}_packets")).clip(0) for end in ("source", "destination")]
     columns = {
@@ -166,7 +167,7 @@ def timed(arguments):
         subprocess.run([*arguments, out := scratch()], check=True, capture_output=True)
         wall, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
         times.append((wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime))
-        shutil.rmtree(out) if out.is_dir() else out.unlink()
+        shutil.rmtree(out) if out.is_dir() else out.unlink(missing_ok=True)
     return [min(column) for column in zip(*times, strict=True)]
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 Severity = Literal["low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+COUNTED_VALUES = 2000
 
 
 class Tally(Struct, frozen=True):
@@ -19,7 +20,7 @@ class Tally(Struct, frozen=True):
     top: dict[str, int] = {}
     """Sessions by value, busiest first, for up to 100 values."""
     distinct: int = 0
-    """How many values there are. It is a lower bound once some have been dropped from `top`."""
+    """How many values there are. From `COUNTED_VALUES` on, it is a lower bound."""
     lowest: str = ""
     highest: str = ""
     """The ends of the range of all the values, so that one can tell whether a network holds every one."""
@@ -31,7 +32,7 @@ class Tally(Struct, frozen=True):
     def one_or_count(self, plural: str) -> str:
         if self.distinct <= 1:
             return "an unknown address" if self.busiest == "" else self.busiest or ""
-        return f"{self.distinct:,}{' or more' * (self.distinct > len(self.top))} {plural}"
+        return f"{self.distinct:,}{' or more' * (self.distinct >= COUNTED_VALUES)} {plural}"
 
 
 class Finding(Struct, frozen=True, kw_only=True, tag="finding"):

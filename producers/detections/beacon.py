@@ -129,12 +129,12 @@ def _evidence(traffic: Traffic, rows: Ints, rhythm: Rhythm, rarity: Rarity, wary
     timer = 3.0 * round_period * punctual * (1 - (rarity.rare + rarity.new) / 2)
     timer += 5.0 * metronome * (wary | rarity.in_baseline)
     plumbing = 4.0 * (now.protocol[rows] == ICMP) + 2.0 * ((now.protocol[rows] == UDP) & (now.port[rows] == _DNS))
-    points = np.log2(np.maximum(rhythm.recent / 6, 1)) + rarity.points * ramp(rhythm.check_ins, 3, 6)
+    points = np.log2(np.maximum(rhythm.recent / 5, 1)) + rarity.points * ramp(rhythm.check_ins, 3, 6)
     points = np.maximum(points - timer - plumbing, np.minimum(points, _FAINT_POINTS))
     # To call an odd port all day long is telling, however unevenly.
     steadiness = np.maximum(_steadiness(rhythm), 0.55 * rarity.odd_port * ramp(rhythm.recent, 200, 1500))
     # One name with ever new addresses is a large provider's.
-    steadiness *= 1 - 0.5 * rhythm.turns * (traffic.past.name[rows] != 0) * ramp(rhythm.jitter, 0.12, 0.22)
+    steadiness *= 1 - rhythm.turns * (traffic.past.name[rows] != 0) * (0.2 + 0.4 * ramp(rhythm.jitter, 0.12, 0.22))
     evidence: Floats = steadiness * points * ramp(rhythm.kept_up, 0, 0.8 * _PATIENCE) / _ENOUGH_POINTS
     return evidence
 

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from producers.arrays import Array
 from producers.core.connections import ADDRESS, address_of, address_text
-from producers.core.notices import Tally
+from producers.core.notices import COUNTED_VALUES, Tally
 from producers.history.networks import address_keys
 
 SIGN = np.dtype(
@@ -25,7 +25,7 @@ SIGN = np.dtype(
     ]
 )
 
-_KEPT_VALUES, _SHOWN_VALUES = 2000, 100
+_SHOWN_VALUES = 100
 _BARS, _LATEST = 120, 60
 
 _address_text = lru_cache(maxsize=1 << 14)(address_text)
@@ -40,7 +40,7 @@ class Counts(Struct):
 
     def add_addresses(self, addresses: Array) -> None:
         _, firsts, counts = np.unique(address_keys(addresses), return_index=True, return_counts=True)
-        values, busiest = addresses[firsts], np.argsort(-counts, kind="stable")[:_KEPT_VALUES]
+        values, busiest = addresses[firsts], np.argsort(-counts, kind="stable")[:COUNTED_VALUES]
         self._add([_address_text(*each) for each in values[busiest].tolist()], counts[busiest], len(values))
         ends = values[np.lexsort((values["low"], values["high"]))[[0, -1]]].tolist()
         ordered = sorted([*ends, *map(address_of, self.ends)])
@@ -49,7 +49,7 @@ class Counts(Struct):
     def add_numbers(self, numbers: Array) -> None:
         if len(numbers):
             values, counts = np.unique(numbers, return_counts=True)
-            busiest = np.argsort(-counts, kind="stable")[:_KEPT_VALUES]
+            busiest = np.argsort(-counts, kind="stable")[:COUNTED_VALUES]
             self._add(list(map(str, values[busiest].tolist())), counts[busiest], len(values))
             ordered = sorted(map(int, [values[0], values[-1], *self.ends]))
             self.ends = str(ordered[0]), str(ordered[-1])
@@ -62,8 +62,8 @@ class Counts(Struct):
         for value, count in zip(values, counts.tolist(), strict=True):
             sessions[value] = sessions.get(value, 0) + count
         self.distinct = max(self.distinct, distinct, len(sessions))
-        if len(sessions) > 2 * _KEPT_VALUES:
-            self.sessions = self._busiest(_KEPT_VALUES)
+        if len(sessions) > 2 * COUNTED_VALUES:
+            self.sessions = self._busiest(COUNTED_VALUES)
 
     def _busiest(self, count: int) -> dict[str, int]:
         return dict(sorted(sorted(self.sessions.items()), key=itemgetter(1), reverse=True)[:count])

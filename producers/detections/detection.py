@@ -15,7 +15,7 @@ from producers.history.names import Lookups
 from producers.history.table import HOUR
 from producers.history.traffic import Traffic
 
-LEAD, LOW, MEDIUM, HIGH, CRITICAL = 0.08, 0.3, 0.5, 0.7, 0.9
+LEAD, LOW, MEDIUM, HIGH, CRITICAL = 0.05, 0.3, 0.5, 0.7, 0.9
 """Scores. The last three begin the severities of their names, and a lead is shown only to someone who hunts."""
 
 Facts = Mapping[str, float]

@@ -15,7 +15,7 @@ MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 
 _OWN_COLUMNS = ("first", "last", "count")
 _FIRST, _LAST, _COUNT = range(3)
-_FIRST_CAPACITY = 1 << 10
+_FIRST_CAPACITY, _SMALL = 1 << 10, 1 << 14
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -84,7 +84,10 @@ class Table:
 
     def _make_room(self, needed: int, now: float) -> None:
         last = self.column("last")
-        kept = np.flatnonzero(last >= now - 2 * self.quiet_seconds)  # twice, since sessions come late
+        patience = (
+            2 * self.quiet_seconds if len(last) >= min(_SMALL, self._limit // 2) else np.inf
+        )  # sessions come late
+        kept = np.flatnonzero(last > now - patience)
         if (excess := len(kept) - self._limit * 3 // 4) > 0:
             # Each return earns a key time, so a flood of keys that are seen once displaces only its own kind.
             worth = last[kept] + np.minimum(self.column("count")[kept] - 1, 24) * self.quiet_seconds / 24

@@ -10,6 +10,9 @@ from producers.simulator.traffic import Traffic
 
 RESOLVER, BROADCAST = "10.0.0.53", "10.0.0.255"
 
+_PROVIDERS = [f"198.18.{number}.10" for number in range(30)]
+"""Of time, updates and messages. The same programs run on many hosts, and call the same servers."""
+
 SERVED_PORTS = (21, 22, 25, 80, 80, 88, 135, 389, 443, 443, 443, 445, 993, 3306, 3389, 5432, 8080, 8443)
 _ANNOUNCEMENTS = (
     ("224.0.0.251", 5353),
@@ -102,7 +105,7 @@ def polling(dice: Dice, host: str, start: float) -> Traffic:
     count, port = dice.count(5, 60), dice.pick((123, 123, 53, 53, 137, 161, 0, 0))
     protocol = "udp" if port else "icmp"
     times = dice.arrivals(start, count, dice.scale(2, 900), dice.pick((0.001, 0.05, 0.5, None)))
-    servers = dice.random.choice(dice.strangers(dice.pick((1, 1, 4, 30 if port in (0, 123) else 2))), count)
+    servers = dice.random.choice(_PROVIDERS[: dice.pick((1, 1, 4, 30 if port in (0, 123) else 2))], count)
     shape = _questions(dice, protocol, port, count, dice.pick((0, 0, 0.05, 0.5, 1)))
     return _benign(
         dice, times, host, servers, port, shape, source_port=8 if protocol == "icmp" else dice.pick((None, port))
@@ -118,7 +121,7 @@ def checking_in(dice: Dice, host: str, start: float) -> Traffic:
     sent, received = dice.around(dice.scale(200, 4000), count, 0.1), dice.around(fetches, count, 0.1)
     shape = dice.exchange("tcp", port, sent, received, dice.around(stays, count, 0.3))
     times = dice.arrivals(start, count, dice.scale(30, 1800), dice.pick((0.001, 0.1)))
-    return _benign(dice, times, host, dice.stranger(), port, shape)
+    return _benign(dice, times, host, dice.pick(_PROVIDERS[:2]), port, shape)
 
 
 def replying_late(dice: Dice, host: str, start: float) -> Traffic:
