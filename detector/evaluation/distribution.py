@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from detector.evaluation.confusion import Confusion
-from producers.arrays import Array, Floats, Ints
+from producers.arrays import Floats, Ints
 
 STEPS = 10_000
 SCORES = np.arange(STEPS + 1) / STEPS
@@ -31,14 +31,13 @@ class Distribution:
 
     def histogram(self, bins: int) -> Ints:
         """By label and equal bin."""
-        return _binned(self.counts, bins)
+        counts: Ints = np.add.reduceat(self.counts, np.r_[0, np.arange(1, bins) * STEPS // bins + 1], axis=1)
+        return counts
 
-    def calibration(self, bins: int) -> tuple[Floats, Floats, Ints]:
-        """For each equal bin that holds a session: its mean score, its share of attacks, and its size."""
-        counts, summed = self.histogram(bins), _binned(self.counts * SCORES, bins).sum(axis=0)
-        sizes = counts.sum(axis=0)
-        held = sizes > 0
-        return summed[held] / sizes[held], counts[1, held] / sizes[held], sizes[held]
+    def weighted(self) -> tuple[Floats, Ints, Ints]:
+        """Each score and label that occurs, and how often."""
+        labels, steps = np.nonzero(self.counts)
+        return SCORES[steps], labels, self.counts[labels, steps]
 
     def curves(self) -> tuple[Floats, Floats, Floats]:
         """False positive rate, recall and precision as the cut falls from 1 to 0. Both classes must be there."""
@@ -53,7 +52,3 @@ class Distribution:
             return None
         false_positive_rate, recall, _ = self.curves()
         return float(np.trapezoid(recall, false_positive_rate))
-
-
-def _binned(values: Array, bins: int) -> Array:
-    return np.add.reduceat(values, np.r_[0, np.arange(1, bins) * STEPS // bins + 1], axis=1)

@@ -9,6 +9,7 @@ from plotly.graph_objects import Bar, Figure, Heatmap, Scatter
 
 from detector.evaluation.confusion import Confusion
 from detector.evaluation.distribution import Distribution
+from detector.learning.reliability import calibration_error, reliability, trades
 from producers.arrays import Ints
 
 BLUE, ORANGE, GREEN, PURPLE, BLACK, GREY = COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#1c2330", "#8a93a1")
@@ -84,7 +85,7 @@ def histogram(counts: Mapping[str, Ints], threshold: float, logarithmic: bool = 
 
 def scores_by_class(distribution: Distribution, threshold: float, title: str = "Scores") -> Chart:
     counts = dict(zip(("benign", "attacks"), distribution.histogram(BINS), strict=True))
-    note = f"Scores from {threshold:g} to {1 - threshold:g} are ambiguous. The scale is logarithmic."
+    note = f"On average, scores from {threshold:.3g} to {1 - threshold:.3g} were ambiguous. The scale is logarithmic."
     return Chart(title, histogram(counts, threshold), note)
 
 
@@ -100,13 +101,31 @@ def confusion_matrix(confusion: Confusion) -> Chart:
 
 
 def calibration(distribution: Distribution) -> Chart:
-    scores, attacks, sizes = distribution.calibration(10)
+    bins = reliability(*distribution.weighted())
+    scores, attacks, sizes = zip(*bins, strict=True)
     ideal = Scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": GREY, "dash": "dot"}, hoverinfo="skip")
-    texts = [f"{size:,} sessions" for size in sizes]
+    texts = [f"{size:,.0f} sessions" for size in sizes]
     found = Scatter(x=scores, y=attacks, mode="lines+markers", line_color=BLUE, text=texts, name="")
     axes = {"title_text": "Mean score", **UNIT}, {"title_text": "Share of attacks", **PERCENT, **UNIT}
-    note = "Sessions in ten bands of score. On the dotted line, a score is a true probability."
+    note = (
+        "Sessions in ten equal bins of score. On the dotted line, a score is a true probability. "
+        f"The mean distance from it is {calibration_error(bins):.3f}."
+    )
     return Chart("Calibration", figure([ideal, found], *axes, showlegend=False), note)
+
+
+def ambiguity_trade(distribution: Distribution, achieved: tuple[float, float | None]) -> Chart:
+    """`achieved` is the ambiguous share and the confident error of the verdicts as they were given."""
+    points = trades(*distribution.weighted())
+    texts = [f"threshold {each.threshold:g}" for each in points]
+    shares, errors = [each.ambiguous_share for each in points], [each.confident_error for each in points]
+    curve = Scatter(x=shares, y=errors, mode="lines", line_color=BLUE, text=texts, name="a fixed band")
+    marker = {"color": ORANGE, "size": 11}
+    given = Scatter(x=achieved[:1], y=achieved[1:], mode="markers", marker=marker, name="these verdicts")
+    x = {"title_text": "Ambiguous share", "rangemode": "tozero", **PERCENT}
+    y = {"title_text": "Errors among confident verdicts", "rangemode": "tozero", **PERCENT}
+    note = "A wider band sends more sessions to review and leaves fewer errors. --ambiguous-share chooses the point."
+    return Chart("Ambiguous share and errors", figure([curve, given], x, y), note)
 
 
 def quality(

@@ -23,7 +23,8 @@ def evaluation_page(evaluation: Evaluation, paths: Sequence[Path]) -> Page:
     model, tally, summary = evaluation.model, evaluation.tally, evaluation.summary()
     rivals = {"frozen": evaluation.frozen.final} if evaluation.frozen else {}
     recalls = {family: each["recall"] for family, each in summary["families"].items()}
-    charts = plots.quality(tally.final, model.base.threshold, recalls, rivals | {"ensemble alone": tally.ensemble})
+    charts = plots.quality(tally.final, tally.mean_threshold, recalls, rivals | {"ensemble alone": tally.ensemble})
+    charts.append(plots.ambiguity_trade(tally.final, (summary["ambiguous_share"], summary["confident_error"])))
     frozen = summary.get("frozen")
     headlines = [
         Headline(RATES[rate], percent(summary[rate]), f"frozen: {percent(frozen[rate])}" if frozen else "")

@@ -77,6 +77,9 @@ def _quality(summary: dict[str, Any]) -> Table:
         f"{percent(summary['attacks'] / summary['labelled'])} of the sessions are attacks.",
         f"Ambiguous: {percent(summary['ambiguous_share'])} of final verdicts, "
         f"{percent(summary['ensemble_ambiguous_share'])} of the ensemble's.",
+        f"Those verdicts hold {percent(summary['ambiguous_error_share'])} of the errors, "
+        f"and {percent(summary['confident_error'])} of the others are wrong.",
+        f"Calibration error: {summary['calibration_error']:.3f}.",
     ]
     if unlabelled := summary["sessions"] - summary["labelled"]:
         notes.append(f"{unlabelled:,} more sessions had no label.")

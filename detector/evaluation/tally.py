@@ -9,6 +9,7 @@ import numpy as np
 
 from detector.evaluation.confusion import Confusion, outcomes, share
 from detector.evaluation.distribution import Distribution
+from detector.learning.reliability import calibration_error, reliability
 from detector.models.decision import EVEN_ODDS, as_written
 from detector.models.model import AMBIGUOUS, VERDICTS, Scores
 from producers.arrays import Ints
@@ -48,12 +49,19 @@ class Tally:
         self.final, self.ensemble, self.timeline = Distribution(), Distribution(), Timeline()
         self.verdicts = np.zeros(len(VERDICTS), np.int64)
         self.unsure = 0
+        self.ambiguous = np.zeros(4, np.int64)
+        """The labelled sessions with an ambiguous verdict, by field of `Confusion`."""
+        self._summed_thresholds = 0.0
         self.families: defaultdict[str, Ints] = defaultdict(lambda: np.zeros(4, np.int64))
         self.periods: defaultdict[str, Ints] = defaultdict(lambda: np.zeros(4, np.int64))
 
     @property
     def sessions(self) -> int:
         return int(self.verdicts.sum())
+
+    @property
+    def mean_threshold(self) -> float:
+        return self._summed_thresholds / self.sessions
 
     def add(self, batch: Batch, scores: Scores) -> None:
         rows = np.flatnonzero(batch.labels != UNLABELLED)
@@ -64,6 +72,8 @@ class Tally:
         self.timeline.add(self.sessions + rows, results)
         self.verdicts += np.bincount(scores.verdicts, minlength=len(VERDICTS))
         self.unsure += int(scores.unsure.sum())
+        self.ambiguous += np.bincount(results[scores.verdicts[rows] == AMBIGUOUS], minlength=4)
+        self._summed_thresholds += scores.threshold * len(batch)
         families = batch.families[rows]
         for family in set(families) - {BENIGN}:
             self.families[family] += np.bincount(results[families == family], minlength=4)
@@ -87,7 +97,7 @@ class Tally:
         return origin.day
 
     def summary(self) -> dict[str, Any]:
-        confusion = self.final.confusion
+        confusion, ambiguous = self.final.confusion, Confusion(*self.ambiguous.tolist())
         families = {family: _recall(Confusion(*counts.tolist())) for family, counts in sorted(self.families.items())}
         periods = {period: _figures(Confusion(*counts.tolist())) for period, counts in sorted(self.periods.items())}
         return {
@@ -97,6 +107,9 @@ class Tally:
             "confusion": confusion._asdict(),
             "verdicts": dict(zip(VERDICTS, self.verdicts.tolist(), strict=True)),
             "ambiguous_share": share(self.verdicts[AMBIGUOUS], self.sessions),
+            "ambiguous_error_share": share(ambiguous.errors, confusion.errors),
+            "confident_error": share(confusion.errors - ambiguous.errors, sum(confusion) - sum(ambiguous)),
+            "calibration_error": calibration_error(reliability(*self.final.weighted())) if sum(confusion) else None,
             "ensemble_ambiguous_share": share(self.unsure, self.sessions),
             "ensemble": self.ensemble.confusion.rates(),
             "majority_baseline": confusion.majority.rates(),

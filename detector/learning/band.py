@@ -18,12 +18,12 @@ log = logging.getLogger(__name__)
 
 THRESHOLDS = np.arange(round(NARROWEST * 200) + 1) / 200
 """Those that may be chosen, after the 0 that begins the first bin of the counts."""
-RECENT_SESSIONS = 1500
+RECENT_SESSIONS = 1000
 FEWEST_SESSIONS = 100
 ONE_KIND = 0.25
 """The most of the ceiling that one kind of session counts for, so that a flood cannot push the others out."""
 
-_TOO_FEW, _AIM, _TOO_MANY = 0.85, 0.97, 1.1
+_TOO_FEW, _TOO_MANY, _FAR_TOO_MANY = 0.95, 1.03, 1.1
 _PERIOD = 2000
 _SLOTS = 1 << 12
 
@@ -74,7 +74,7 @@ class MarginCounter:
     def call_for_narrowing(self, share: float, threshold: float) -> bool:
         """Whether the band is so plainly too wide that the hub should hear of it before the next report is due."""
         enough = self.counts.sum() >= 5 * FEWEST_SESSIONS
-        return bool(enough and threshold < NARROWEST and share_within(self.counts, threshold) > _TOO_MANY * share)
+        return bool(enough and threshold < NARROWEST and share_within(self.counts, threshold) > _FAR_TOO_MANY * share)
 
     def take(self) -> list[int]:
         counts: list[int] = self.counts.tolist()
@@ -113,8 +113,8 @@ class Band:
             return False
         self._recent = self._recent * np.exp(-sum(counts) / RECENT_SESSIONS) + counts
         before, held = self.threshold, share_within(self._recent, self.threshold) / self.share
-        if self._recent.sum() >= FEWEST_SESSIONS and not _TOO_FEW <= held <= 1:
-            self.threshold = threshold_for(self._recent, _AIM * self.share, self._widest)
+        if self._recent.sum() >= FEWEST_SESSIONS and not _TOO_FEW <= held <= _TOO_MANY:
+            self.threshold = threshold_for(self._recent, self.share, self._widest)
         return self.threshold != before
 
     def applied_to(self, model: Model) -> Model:

@@ -11,13 +11,16 @@ from detector.models.resolver import Opinions, Resolver, corrected, correction_t
 from detector.models.trees import Trees
 from producers.arrays import Floats, Ints
 
-SPLITTERS = ("best", "random") * 4
-"""One for each round of folds. Random splits generalise better from a few labels, and the best from many."""
 FOLDS = 8
+MOST_ROUNDS = 12
+"""A round fits one tree for each fold."""
 ENOUGH_LEAVES = 4500
 """Scoring costs by the leaf, so few labels buy many small trees, and many labels fewer large ones."""
 TRUST = 0.5
 """The share of the ensemble's score that a stacked resolver keeps, so that a few labels need only correct it."""
+
+_FEATURES_TRIED = 0.15
+_LEAST_GAIN = 0.01  # in squared error; a smaller split would only copy the ensemble's score
 
 
 class ForestData(NamedTuple):
@@ -38,11 +41,12 @@ def fit_challenger(data: ForestData, scaler: Scaler, stacked: bool, seed: int) -
     inputs = np.asfortranarray(resolver_inputs(opinions, scaler, stacked).T)
     targets = correction_targets(labels, opinions.score, trust)
     random, splits = np.random.default_rng(seed), np.random.RandomState(seed)
+    shape = {"max_leaf_nodes": 128, "max_features": _FEATURES_TRIED, "min_impurity_decrease": _LEAST_GAIN / len(labels)}
     trees, held_out = [], np.zeros(len(labels), np.float32)
-    for splitter in SPLITTERS:
+    for _ in range(MOST_ROUNDS):
         fold_of = np.lexsort((random.random(len(labels)), labels)).argsort() % FOLDS
         for out in fold_of == np.arange(FOLDS)[:, None]:
-            tree = DecisionTreeRegressor(splitter=splitter, max_leaf_nodes=128, max_features=0.3, random_state=splits)
+            tree = DecisionTreeRegressor(**shape, random_state=splits)
             seen = ~out if chances is None else ~out & (random.random(len(labels)) < chances)
             with config_context(skip_parameter_validation=True):  # for so small a tree, it would take most of the time
                 trees.append(tree.fit(inputs, targets, seen * (1.0 if weights is None else weights), check_input=False))

@@ -7,7 +7,8 @@ import numpy as np
 
 from detector.learning.calibration import fit_sharpness
 from detector.learning.challenger import ForestData, fit_challenger
-from detector.learning.gate import better_than_chance, clearly_better, deserves_to_serve
+from detector.learning.forgetting import overruled
+from detector.learning.gate import better_than_chance, clearly_better
 from detector.learning.outcomes import KEPT, PROMOTED, WITHDRAWN, Contest, Result
 from detector.learning.trial import ENOUGH_OF_A_CLASS, Trial
 from detector.models.decision import Decision
@@ -20,11 +21,8 @@ ANCHORS_PER_TREE = 30
 """Few enough that a handful of labels outvotes them where the two disagree."""
 ANCHOR_WEIGHT = 0.1
 HALF_LIVES_IN_A_WINDOW = 4
-IPW = 1.0
-CAL = 0.5
 
 _STAND_IN = 1e-9
-_NOTICEABLY_NEARER = 0.005
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,11 @@ class Examples:
     probabilities: Floats
     """The chance that each session had of being chosen for a label."""
     sequences: Ints
+
+    @property
+    def weights(self) -> Floats:
+        """These undo half of the sampling. Undoing all of it would let two or three audits decide every contest."""
+        return self.probabilities**-0.5
 
 
 def judge(contest: Contest, examples: Examples) -> Result:
@@ -54,28 +57,29 @@ def judge(contest: Contest, examples: Examples) -> Result:
 
     evidence: dict[str, Any] = {
         "labels": count, "attacks": trial.class_sizes[1], "unseen_labels": int(unseen.sum()),
-        "scope": scope, "caution": caution, "challenger": trial.measured(scores),
-        "serving": trial.measured(defended), "ensemble": trial.measured(ensemble),
+        "forgotten": int((weights[:count] == 0).sum()), "scope": scope, "caution": caution,
+        "challenger": trial.measured(scores), "serving": trial.measured(defended), "ensemble": trial.measured(ensemble),
     }  # fmt: skip
+
+    def kept(why: str) -> Result:
+        return Result(KEPT, None, evidence | {"why": why})
+
     if not any(better_than_chance(each[:count], examples.labels) for each in (scores, ensemble)):
-        return Result(KEPT, None, evidence | {"why": f"{count} labels are too few, or too much at odds, to judge by"})
+        return kept(f"{count} labels are too few, or too much at odds, to judge by")
     if not trial.keeps_recall(scores):
-        return Result(KEPT, None, evidence | {"why": "it would miss attacks that the labels say nothing about"})
-    ours, theirs, alone = map(trial.rates, (scores, defended, ensemble))
-    nearer = trial.distance(defended) - trial.distance(scores) > _NOTICEABLY_NEARER * weights[unseen].sum()
-    if deserves_to_serve(ours, theirs, alone, nearer):
-        gain = _change(evidence["serving"], evidence["challenger"])
-        if gain == _change(evidence["serving"], evidence["serving"]):
-            gain = "as few errors, with surer scores,"
-        lessons = Lessons(
-            replace(challenger, scope=scope, caution=caution), _decision(contest.trained, examples, scores)
-        )
-        return Result(PROMOTED, lessons, evidence | {"why": f"{gain} on {count} held-out labels, for {scope} sessions"})
-    if serving.resolver and clearly_better(ensemble[unseen], current[unseen], labels[unseen], weights[unseen]):
-        why = f"the ensemble alone did better than the resolver on the {unseen.sum()} labels since its fit"
-        return Result(WITHDRAWN, Lessons(None, contest.trained.decision), evidence | {"why": why})
-    rival = evidence["serving" if ours.beats(alone) else "ensemble"]
-    return Result(KEPT, None, evidence | {"why": f"no clear gain: {_change(rival, evidence['challenger'])}"})
+        return kept("it would miss attacks that the labels say nothing about")
+    newer = (labels[unseen], weights[unseen])
+    if not trial.rates(scores).beats(trial.rates(ensemble)):
+        if serving.resolver and clearly_better(ensemble[unseen], current[unseen], *newer):
+            why = f"the ensemble alone did better than the resolver on the {unseen.sum()} labels since its fit"
+            return Result(WITHDRAWN, Lessons(None, contest.trained.decision), evidence | {"why": why})
+        return kept(f"no clear gain over the ensemble alone: {_change(evidence['ensemble'], evidence['challenger'])}")
+    if not unseen.any() or clearly_better(current[unseen], scores[unseen], *newer):
+        return kept(f"no gain over the serving generation on the {unseen.sum()} labels since its fit")
+    resolver = replace(challenger, scope=scope, caution=caution)
+    gain = _change(evidence["ensemble"], evidence["challenger"])
+    why = f"against the ensemble alone, {gain} on {count} held-out labels, for {scope} sessions"
+    return Result(PROMOTED, Lessons(resolver, _decision(contest.trained, examples, scores)), evidence | {"why": why})
 
 
 def _try_challenger(contest: Contest, examples: Examples) -> tuple[Resolver, Trial, Opinions]:
@@ -84,12 +88,13 @@ def _try_challenger(contest: Contest, examples: Examples) -> tuple[Resolver, Tri
     anchors, each_anchor = base.anchors, np.ones(len(base.anchors.labels))
     opinions, labels = Opinions.concat(examples.opinions, anchors.opinions), np.append(examples.labels, anchors.labels)
     recency = 0.5 ** (np.arange(count)[::-1] * HALF_LIVES_IN_A_WINDOW / contest.window)
-    chances = np.append(recency, each_anchor * ANCHORS_PER_TREE / len(each_anchor))
+    current = ~overruled(base.scaler.scale(opinions.features), labels, len(each_anchor))
+    chances = current * np.append(recency, each_anchor * ANCHORS_PER_TREE / len(each_anchor))
     data = ForestData(opinions, labels, chances, np.append(np.ones(count), each_anchor * ANCHOR_WEIGHT))
     challenger, held_out = fit_challenger(data, contest.scaler, base.stacked, contest.seed)
     # A class that has no labels yet is judged on its anchors, which are too light to count in the accuracy.
-    weights = np.append(recency / examples.probabilities**IPW, _STAND_IN * ~np.isin(anchors.labels, examples.labels))
-    return challenger, Trial(base, opinions.score, held_out, labels, weights, count), opinions
+    weights = np.append(recency * examples.weights, _STAND_IN * ~np.isin(anchors.labels, examples.labels))
+    return challenger, Trial(base, opinions.score, held_out, labels, current * weights, count), opinions
 
 
 def _decision(trained: Model, examples: Examples, held_out: Floats) -> Decision:
@@ -103,7 +108,7 @@ def _decision(trained: Model, examples: Examples, held_out: Floats) -> Decision:
     fixed = trained.base.schema is FLOW or not trained.base.widens
     if fixed or np.bincount(labels, minlength=2).min() < ENOUGH_OF_A_CLASS:
         return decision
-    return replace(decision, sharpness=fit_sharpness(held_out[: len(labels)], labels, examples.probabilities**-CAL))
+    return replace(decision, sharpness=fit_sharpness(held_out[: len(labels)], labels, examples.weights))
 
 
 def _change(before: dict[str, float | None], after: dict[str, float | None]) -> str:

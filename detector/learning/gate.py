@@ -23,7 +23,7 @@ class Rates:
 
     @classmethod
     def of(cls, scores: Floats, labels: Ints, weights: Floats | None = None) -> Self:
-        """`weights` undo the sampling: each label counts for the sessions that it stands for."""
+        """`weights` make a label count for more when it stands for more sessions."""
         counts = np.bincount(2 * labels + is_attack(scores), weights, minlength=4).tolist()
         passed, false_alarms, missed, caught = counts
         recall = caught / (caught + missed) if caught + missed else 1.0
@@ -45,20 +45,13 @@ class Rates:
         )
 
 
-def deserves_to_serve(challenger: Rates, serving: Rates, ensemble: Rates, nearer: bool) -> bool:
-    """It must beat the ensemble alone, and improve on what serves.
-
-    `nearer` is whether its scores are closer to the labels, which settles the ties that a few new labels leave.
-    """
-    no_worse = challenger.recall >= serving.recall and challenger.false_positive_rate <= serving.false_positive_rate
-    # What serves may owe its accuracy to false alarms that the gate would no longer allow.
-    mends = not serving.beats(ensemble) and challenger.balanced_accuracy > serving.balanced_accuracy
-    return challenger.beats(ensemble) and (challenger.beats(serving) or (no_worse and nearer) or mends)
-
-
 def better_than_chance(scores: Floats, labels: Ints) -> bool:
-    """Whether the scores agree with more labels than a coin would, by `_DEVIATIONS`."""
-    return bool(np.sum(is_attack(scores) == labels) - len(labels) / 2 > _DEVIATIONS * np.sqrt(len(labels)) / 2)
+    """Whether the scores agree with the labels more than a coin would, by `_DEVIATIONS`.
+
+    A sure score counts for more, since most labels are asked for just where the score is no better than a coin.
+    """
+    leanings = 2 * scores.astype(np.float64) - 1
+    return bool(leanings @ (2 * labels - 1) > _DEVIATIONS * np.linalg.norm(leanings))
 
 
 def clearly_better(ours: Floats, theirs: Floats, labels: Ints, weights: Floats) -> bool:

@@ -51,9 +51,6 @@ class Trial:
             "false_positive_rate": rates.false_positive_rate if benign else None,
         }
 
-    def distance(self, scores: Floats) -> float:
-        return float(self.weights @ np.abs(scores - self.labels))
-
     def scores(self, scope: str, caution: float) -> Floats:
         """The final scores, were the challenger to serve on these terms."""
         scores = np.where(self.unsure | (scope == ALL), cautious(self.held_out, caution), self.ensemble)
@@ -70,7 +67,7 @@ class Trial:
         for caution in CAUTIONS:
             wide_scores = self.scores(ALL, caution)
             narrow, wide = self.rates(self.scores(AMBIGUOUS, caution)), self.rates(wide_scores)
-            widens = self.base.widens and wide.beats(narrow) and self.keeps_recall(wide_scores)
+            widens = self.base.widens and not narrow.beats(wide) and self.keeps_recall(wide_scores)
             scope, rates = (ALL, wide) if widens else (AMBIGUOUS, narrow)
             if rates.beats(self.rates(self.ensemble)):
                 return scope, caution

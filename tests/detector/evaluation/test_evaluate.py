@@ -99,7 +99,7 @@ def test_a_stream_learns_the_same_each_time_and_reports_it(model, model_folder, 
     charts = {plot.get_attribute("aria-label") for plot in page.locator(".plot").all()}
     assert charts == {
         "Accuracy over time", "ROC", "Precision and recall", "Scores", "Confusion matrix", "Calibration",
-        "Recall by attack family", "Importances",
+        "Recall by attack family", "Ambiguous share and errors", "Importances",
     }  # fmt: skip
     traces = page.get_by_label("Accuracy over time").evaluate(
         "plot => plot.data.map(each => [each.name, each.x.length])"
@@ -114,7 +114,8 @@ def test_a_file_of_one_class_has_a_table_and_a_report(model, model_folder, tmp_p
     printed = invoke("evaluate", path, "--model", model_folder).stdout
     assert ["Recall", "n/a", "n/a", "n/a"] in [line.split() for line in printed.splitlines()]
     charts = evaluation_page(evaluate(model, [path]), [path]).sections["Scores"]
-    assert [chart.title for chart in charts] == ["Scores", "Confusion matrix", "Calibration", "Importances"]
+    titles = ["Scores", "Confusion matrix", "Calibration", "Ambiguous share and errors", "Importances"]
+    assert [chart.title for chart in charts] == titles
 
 
 def test_text_from_the_data_stays_text(tmp_path, open_report):

@@ -10,6 +10,7 @@ from detector.evaluation.importance import SAMPLE_SESSIONS, FeatureSample, permu
 from detector.evaluation.papers.repeats import averaged
 from detector.evaluation.plots import roc
 from detector.evaluation.tally import Timeline
+from detector.learning.reliability import reliability
 
 RANDOM = np.random.default_rng(0)
 SCORES = RANDOM.random(20_000).round(6)
@@ -34,7 +35,7 @@ def test_the_histogram_keeps_each_score_on_its_side_of_a_half(sessions):
 
 
 def test_calibrated_scores_lie_on_the_diagonal():
-    scores, attacks, sizes = Distribution.of(SCORES, LABELS).calibration(10)
+    scores, attacks, sizes = map(np.array, zip(*reliability(*Distribution.of(SCORES, LABELS).weighted()), strict=True))
     assert attacks == pytest.approx(scores, abs=0.04)
     assert sizes.sum() == len(SCORES)
 

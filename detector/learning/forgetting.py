@@ -1,0 +1,68 @@
+"""Finding the labels that newer ones have overruled, as when a kind of traffic changes its class.
+
+Among look-alikes whose labels merely disagree, the two classes are mixed in time. After a change, all the newest
+labels are of one class and nearly all the earlier ones are of the other.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import comb
+from sklearn.neighbors import NearestNeighbors
+
+from producers.arrays import Flags, Floats, Ints
+
+NEIGHBOURHOODS = (8, 24, 64)
+"""The sizes that are tested. A small one finds a rare kind of traffic, and a large one is surer of a common kind."""
+PROOF = 1e-7
+"""A change is proved by a run of labels that a random order would give less often than this. It is so strict because
+labels are not asked for in a random order: finding a new cluster gives a run too."""
+HINT = 0.3
+"""Once a change is proved, a run of this chance shows that it reached another neighbourhood too."""
+NEWEST_TESTED = 1000
+
+_FARTHEST = 3.0  # deviations; a rare word would otherwise outweigh every other feature
+
+
+class _Runs(NamedTuple):
+    """For each neighbourhood, its run: the newest labels, as far back as they all agree."""
+
+    members: Ints
+    """Newest first."""
+    agrees: Flags
+    """Whether each member has the run's label."""
+    start: Ints
+    chance: Floats
+
+
+def overruled(scaled: Floats, labels: Ints, anchors: int) -> Flags:
+    """Return which sessions no longer speak for their look-alikes.
+
+    `scaled` has a column for each labelled session, oldest first, and then for that many `anchors`. An anchor proves
+    nothing, since it comes from other traffic, and goes the way of the nearest labelled session.
+    """
+    points, count = scaled.T.clip(-_FARTHEST, _FARTHEST), len(labels) - anchors
+    outdated = np.zeros(len(labels), bool)
+    if count < NEIGHBOURHOODS[1]:
+        return outdated
+    search = NearestNeighbors(algorithm="brute").fit(points[:count])
+    nearest = search.kneighbors(points[:count][-NEWEST_TESTED:], min(count, NEIGHBOURHOODS[-1]), return_distance=False)
+    tested = [_runs(nearest[:, :size], labels) for size in NEIGHBOURHOODS]
+    chances, starts = np.hstack([each.chance for each in tested]), np.hstack([each.start for each in tested])
+    if chances.min() > PROOF:
+        return outdated
+    change = starts[chances.argmin()]
+    for members, agrees, _, chance in tested:
+        reached = (chance < HINT) & (members[:, 0] >= change)
+        outdated[members[reached[:, None] & ~agrees & (members < change)]] = True
+    beside = search.kneighbors(points[count:], 1, return_distance=False)[:, 0]
+    outdated[count:] = outdated[beside] | ((beside >= change) & (labels[beside] != labels[count:]))
+    return outdated
+
+
+def _runs(neighbourhoods: Ints, labels: Ints) -> _Runs:
+    members = np.sort(neighbourhoods, axis=1)[:, ::-1]
+    agrees = labels[members] == labels[members[:, :1]]
+    length = agrees.cumprod(axis=1).sum(axis=1)
+    chance = comb(agrees.sum(axis=1), length) / comb(members.shape[1], length)
+    return _Runs(members, agrees, members[np.arange(len(members)), length - 1], chance)
