@@ -11,6 +11,7 @@ import numpy as np
 
 from detector.features.encoder import MAX_WORDS
 from producers.arrays import Flags, Floats
+from producers.core.batch import Batch
 from producers.core.schema import Field, Kind, detail
 from producers.core.schemas.table import BLANKS
 from producers.inputs.tables.frames import Columns, distinct_cells, read_numbers
@@ -19,13 +20,16 @@ from producers.records.tidy import plain_cell
 ANY_CELL = detail("cell", Kind.LABEL)
 
 _SURVEYED_OF_A_CLASS = 1000
+_FEW_CODES = 10
 _NUMBER = Field("number", required=False, maximum=np.inf, lenient=True)
 _WORDS = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
 _ADDRESS_NAME = re.compile(r"(^| )((src|dst|source|dest|s|d)?(ip|ipv4|ipv6|addr|mac)|address|ipaddress)( int)?$")
 _ID_NAME = re.compile(r"(^| )(id|uid|uuid|guid)$|^(unnamed|index|idx|row|no|flowid|rowid)$|^(index level|row n)")
 _TIME_NAME = re.compile(r"(^| )(timestamp|datetime|date)( |$)|^(ts|stime|ltime|(start|end|last) ?time)$")
 _HARDWARE_ADDRESS = re.compile(r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}", re.IGNORECASE)
-_DATE_OR_CLOCK = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d(\d\d)?\b|\d\d?:\d\d\b")
+_DATE_OR_CLOCK = re.compile(
+    r"\b((19|20)\d\d[-/]\d\d?[-/]\d|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d(\d\d)?\b|\d\d?:\d\d\b)"
+)
 _EPOCH_SECONDS = 9e8, 2.3e9  # 1998 to 2042
 
 
@@ -48,10 +52,20 @@ def surveyed_rows(*classes: Flags) -> list[int]:
     return sorted(np.concatenate(chosen).tolist())
 
 
-def survey_of(columns: Columns, rows: list[int]) -> dict[str, list[str]]:
-    """Each column's cells in these rows, as text."""
-    sampled = {name: distinct_cells(ANY_CELL, values[rows]) for name, values in columns.items()}
-    return {name: [cells[code] for code in codes] for name, (cells, codes) in sampled.items()}
+def survey_of(table: Columns | Batch, rows: list[int]) -> dict[str, list[str]]:
+    """Each column's cells in these rows, as text. To a column of a few codes, its rare values are added."""
+    survey = {}
+    for name in table.schema.index if isinstance(table, Batch) else table:
+        if isinstance(table, Batch):
+            cells = [table.cell(row, name) for row in rows]
+        else:
+            distinct, codes = distinct_cells(ANY_CELL, table[name][rows])
+            cells = [distinct[code] for code in codes]
+        if len(seen := {*map(str.lower, cells)}) <= _FEW_CODES:
+            every = table.distinct(name)[0] if isinstance(table, Batch) else distinct_cells(ANY_CELL, table[name])[0]
+            cells += [cell for cell in every if cell.lower() not in seen][:_FEW_CODES]
+        survey[name] = cells
+    return survey
 
 
 def words_of(name: str) -> str:
@@ -74,8 +88,9 @@ def role_of(name: str, cells: Sequence[str], insist: bool = False) -> Role:
     common = counts.most_common(MAX_WORDS)
     numbers, invalid = read_numbers(_NUMBER, [plain_cell(_NUMBER, cell, ",") for cell in counts])
     others = [count for count, wrong in zip(counts.values(), invalid, strict=True) if wrong]
-    # Among few values, a word that repeats is one more category. Otherwise it is a fault, and its row is rejected.
-    is_mixed = len(counts) <= MAX_WORDS and (sum(others) >= filled / 10 or max(others, default=0) >= 5)
+    # Among few values, a word is one more category. Among many it is a fault, and its row is rejected.
+    often = sum(others) >= filled / 10 or max(others, default=0) >= 5
+    is_mixed = len(counts) <= MAX_WORDS if often else bool(others) and len(counts) - len(others) <= _FEW_CODES
     numeric = sum(others) < filled / 2 and not is_mixed
     if insist:
         return Role.NUMBER if numeric else Role.CATEGORY

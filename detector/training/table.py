@@ -52,8 +52,7 @@ def read_tables(paths: Iterable[Path], choices: TableChoices, limit: int | None 
     column = column_named(tuple(cells.schema.index), choices.label_column, "label column")
     _, firsts, codes = np.unique(cells.hashes(column), return_index=True, return_inverse=True)
     labels = Labels.of(column, [cells.cell(row, column) for row in firsts], codes, choices.benign)
-    rows = surveyed_rows(labels.is_benign, labels.is_attack)
-    survey = {name: [cells.cell(row, name) for row in rows] for name in cells.schema.index}
+    survey = survey_of(cells, surveyed_rows(labels.is_benign, labels.is_attack))
     table, left_out = _describe(survey, labels, choices, tables.partial_columns)
 
     def typed(first: int) -> Batch:
