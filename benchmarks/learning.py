@@ -1,10 +1,12 @@
-"""Learning from few labels: against the frozen model and river, with bad labels, after a flood, and live."""
+"""Learning from few labels: against the frozen model and river, with bad labels, after a flood or a change."""
 
 import sys
 import time
-from collections import deque
 from contextlib import ExitStack
-from dataclasses import astuple
+from copy import deepcopy
+from dataclasses import astuple, replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -26,6 +28,8 @@ from detector.app.settings import FileRun, RunSettings
 from detector.cli.hub_client import HubClient
 from detector.learning.gate import Rates
 from detector.learning.policy import LearningPolicy
+from detector.learning.reliability import calibration_error, reliability
+from detector.models.decision import AMBIGUOUS, is_attack
 from detector.models.storage import load_model
 from detector.stream.loop import Status
 from producers.kafka.settings import KafkaSettings
@@ -40,50 +44,82 @@ STREAMS = [
 ]
 RIVER_PRETRAINING = 40_000
 FLOOD = 200_000
+DOUBTS = ("ambiguous", "errors that are ambiguous", "wrong among the confident", "calibration error")
+CHANGES = (("service", "dns"), ("service", "ssh"), ("flag", "s0"))
+CHANGE_BUDGET, CHANGE_DELAY = 0.05, 100
+
+
+class Scored(NamedTuple):
+    final: np.ndarray
+    verdicts: np.ndarray
 
 
 def streamed(training, path, budget, delay, seed):
-    """Each session's score, from the loop that `detector evaluate --stream` runs."""
+    """Each session's score and verdict, from the loop that `detector evaluate --stream` runs."""
     policy = LearningPolicy(label_budget=budget, label_delay=delay, wait_for_fit=True, seed=seed)
-    scores, model = [], load_model(trained(*training, seed=seed))
-    files = FileRun((path,), scratch(), keep_verdicts=False)
-    run_files(model, files, RunSettings(learning=policy), Status(), lambda _, each: scores.append(each.final))
-    return np.concatenate(scores)
+    batches, model = [], load_model(trained(*training, seed=seed))
+
+    def keep(_, scores):
+        batches.append((scores.final, scores.verdicts))
+
+    run_files(model, FileRun((path,), scratch(), keep_verdicts=False), RunSettings(learning=policy), Status(), keep)
+    return Scored(*map(np.concatenate, zip(*batches, strict=True)))
 
 
 def frozen(training, stream, seed):
-    return load_model(trained(*training, seed=seed)).score(sessions(stream)).final
+    return load_model(trained(*training, seed=seed)).score(sessions(stream))
 
 
-def mean_rates(scores_by_seed, labels):
-    rates = np.mean([astuple(Rates.of(scores, labels)) for scores in scores_by_seed], axis=0)
+def mean_rates(runs, labels):
+    rates = np.mean([astuple(Rates.of(run.final[-len(labels) :], labels)) for run in runs], axis=0)
     return "{:.4f} ({:.4f}, {:.4f})".format(*rates)
 
 
+def mean_doubts(runs, labels):
+    """The columns of `DOUBTS`."""
+
+    def doubts(run):
+        wrong, ambiguous = is_attack(run.final) != labels, run.verdicts == AMBIGUOUS
+        calibration = calibration_error(reliability(run.final, labels))
+        return ambiguous.mean(), ambiguous[wrong].mean(), wrong[~ambiguous].mean(), calibration
+
+    return np.mean(list(map(doubts, runs)), axis=0).tolist()
+
+
 def gains():
-    print_head("stream", "labels, delay", "frozen: accuracy (recall, false positives)", "learning")
+    print_head("stream", "labels, delay", "accuracy (recall, false positives)", *DOUBTS)
     for training, stream, budget, delay in STREAMS:
+        labels = sessions(stream).labels
         before = [frozen(training, stream, seed) for seed in SEEDS]
         after = [streamed(training, DATA / stream, budget, delay, seed) for seed in SEEDS]
-        print_row(
-            stream, f"{budget:.0%}, {delay}", *(mean_rates(each, sessions(stream).labels) for each in (before, after))
-        )
+        for manner, runs in (("frozen", before), (f"{budget:.0%}, {delay}", after)):
+            print_row(stream, manner, mean_rates(runs, labels), *mean_doubts(runs, labels))
+
+
+def novelty():
+    """The frozen model, with and without its doubt of sessions that are unlike any in training."""
+    print_head("stream", "doubts novelty", *DOUBTS)
+    for training, stream, _, _ in STREAMS[1:3]:
+        batch, models = sessions(stream), [load_model(trained(*training, seed=seed)) for seed in SEEDS]
+        trusting = [replace(model, decision=replace(model.decision, familiar=None)) for model in models]
+        for answer, each in (("no", trusting), ("yes", models)):
+            print_row(stream, answer, *mean_doubts([model.score(batch) for model in each], batch.labels))
+
+
+def relabelled(stream, labels):
+    """A file of the stream's sessions with these labels."""
+    pairs = zip(sessions(stream).sessions(), labels.tolist(), strict=True)
+    return write_json_lines([orjson.dumps(row | {"label": ("benign", "malicious")[label]}) for row, label in pairs])
 
 
 def bad_labels():
     print_head("stream", "labels", "frozen", "10% wrong", "all random")
     for training, stream, budget, delay in STREAMS:
-        truth, rows = sessions(stream).labels, sessions(stream).sessions()
+        truth = sessions(stream).labels
         cells = [mean_rates([frozen(training, stream, seed) for seed in SEEDS], truth)]
         for flipped in (0.1, 0.5):
-            runs = []
-            for seed in SEEDS:
-                told = truth ^ (np.random.default_rng(seed).random(len(truth)) < flipped)
-                lines = [
-                    orjson.dumps(row | {"label": ("benign", "malicious")[each]})
-                    for row, each in zip(rows, told, strict=True)
-                ]
-                runs.append(streamed(training, write_json_lines(lines), budget, delay, seed))
+            told = [truth ^ (np.random.default_rng(seed).random(len(truth)) < flipped) for seed in SEEDS]
+            runs = [streamed(training, relabelled(stream, told[seed]), budget, delay, seed) for seed in SEEDS]
             cells.append(mean_rates(runs, truth))
         print_row(stream, f"{budget:.0%}", *cells)
 
@@ -95,33 +131,65 @@ def flood():
     path = write_json_lines([*lines[:half], *[lines[batch.labels.argmax()]] * FLOOD, *lines[half:]])
     print_head("labels", "second half without a flood", "after the flood")
     for budget in (0.05, 0.01):
-        runs = (
-            [streamed(JANUARY, each, budget, 1000, seed)[-half:] for seed in SEEDS] for each in (DATA / FEBRUARY, path)
-        )
+        runs = ([streamed(JANUARY, each, budget, 1000, seed) for seed in SEEDS] for each in (DATA / FEBRUARY, path))
         print_row(f"{budget:.0%}", *(mean_rates(each, batch.labels[-half:]) for each in runs))
 
 
+def river_examples(training, batch):
+    base = load_model(trained(*training, seed=0)).base
+    return [dict(enumerate(each)) for each in base.scaler.scale(base.encoder.encode(batch)).T.tolist()]
+
+
+@cache
+def pretrained_river(training):
+    peer, history = forest.ARFClassifier(n_models=10, seed=0), sessions(*training)
+    history = history.take(np.random.default_rng(0).permutation(len(history))[:RIVER_PRETRAINING])
+    for features, label in zip(river_examples(training, history), history.labels.tolist(), strict=True):
+        peer.learn_one(features, label)
+    return peer
+
+
+def river_answers(training, stream, labels, budget, delay, seed):
+    """River's adaptive random forest on our features, with labels drawn at random."""
+    peer, examples = deepcopy(pretrained_river(training)), river_examples(training, sessions(stream))
+    asked, answers = np.random.default_rng([seed, 1]).random(len(labels)) < budget, []
+    for clock, features in enumerate(examples):
+        answers.append(peer.predict_one(features))
+        if clock >= delay and asked[clock - delay]:
+            peer.learn_one(examples[clock - delay], int(labels[clock - delay]))
+    return np.array(answers)
+
+
 def river_peer():
-    """River's adaptive random forest on our features, with labels drawn at random. One seed, since it is slow."""
+    """One seed, since it is slow."""
     print_head("stream", "labels, delay", "river")
     for training, stream, budget, delay in STREAMS[:3]:
-        base, random = load_model(trained(*training, seed=0)).base, np.random.default_rng(0)
+        labels = sessions(stream).labels
+        right = river_answers(training, stream, labels, budget, delay, 0) == labels
+        print_row(stream, f"{budget:.0%}, {delay}", right.mean())
 
-        def examples(batch, base=base):
-            columns = base.scaler.scale(base.encoder.encode(batch)).T
-            return zip((dict(enumerate(each.tolist())) for each in columns), batch.labels.tolist(), strict=True)
 
-        peer, history = forest.ARFClassifier(n_models=10, seed=0), sessions(*training)
-        for features, label in examples(history.take(random.permutation(len(history))[:RIVER_PRETRAINING])):
-            peer.learn_one(features, label)
-        waiting, right = deque(), 0
-        for clock, (features, label) in enumerate(examples(sessions(stream))):
-            right += peer.predict_one(features) == label
-            if random.random() < budget:
-                waiting.append((clock + delay, features, label))
-            while waiting and waiting[0][0] <= clock:
-                peer.learn_one(*waiting.popleft()[1:])
-        print_row(stream, f"{budget:.0%}, {delay}", right / len(sessions(stream)))
+def labels_to_recover(answers, labels, changed):
+    """The budget spent from the change until 45 of the kind's latest 50 sessions were right, or None if never."""
+    rows = np.flatnonzero(changed)
+    recovered = np.flatnonzero(np.convolve(answers[rows] == labels[rows], np.ones(50), "valid") >= 45)
+    return round(CHANGE_BUDGET * (rows[recovered[0] + 49] - rows[0])) if len(recovered) else None
+
+
+def changed_class():
+    """Halfway through February, every session of one kind takes the class that was the rarer among them."""
+    batch = sessions(FEBRUARY)
+    print_head("kind", "share of traffic", "becomes", "labels to recover, by seed", "river")
+    for field, word in CHANGES:
+        words, index = batch.distinct(field)
+        kind = index == words.index(word)
+        changed, new = kind & (np.arange(len(batch)) >= len(batch) // 2), int(batch.labels[kind].mean() < 0.5)
+        labels, terms = np.where(changed, new, batch.labels), (CHANGE_BUDGET, CHANGE_DELAY)
+        path = relabelled(FEBRUARY, labels)
+        ours = [is_attack(streamed(JANUARY, path, *terms, seed).final) for seed in SEEDS]
+        rivers = [river_answers(JANUARY, FEBRUARY, labels, *terms, seed) for seed in SEEDS]
+        needed = ([labels_to_recover(each, labels, changed) for each in runs] for runs in (ours, rivers))
+        print_row(f"{field} {word}", kind.mean(), ("benign", "malicious")[new], *needed)
 
 
 def seconds_to_reach(workers, hub):
@@ -152,12 +220,15 @@ def live():
     scores = np.array([by_line[line] for line in sorted(by_line)])
     print_head("sessions by worker", "frozen", "live", "a generation reaches both, s")
     print_row(
-        counts, mean_rates([frozen(JANUARY, FEBRUARY, 0)], truth), mean_rates([scores], truth), f"{hand_over:.2f}"
+        counts,
+        mean_rates([frozen(JANUARY, FEBRUARY, 0)], truth),
+        mean_rates([Scored(scores, None)], truth),
+        f"{hand_over:.2f}",
     )
 
 
 def main(*names):
-    for measure in (gains, bad_labels, flood, river_peer, live):
+    for measure in (gains, novelty, changed_class, river_peer, bad_labels, flood, live):
         if not names or measure.__name__ in names:
             measure()
 
