@@ -35,16 +35,18 @@ def label(words: tuple[str, ...], hub: str, token: str | None) -> None:
     if name not in _CLASSES:
         raise click.UsageError("the last word must be benign or malicious")
     piped = _piped_verdicts() if ids in ([], ["-"]) else [{"id": each} for each in ids]
-    client, stored = HubClient(hub, token), 0
+    client, stored, replaced = HubClient(hub, token), 0, 0
     try:
         while part := piped[stored : stored + _LABELS_A_REQUEST]:
-            client.call("/labels", [verdict | {"label": name} for verdict in part])
+            replaced += client.call("/labels", [verdict | {"label": name} for verdict in part]).get("replaced", 0)
             stored += len(part)
     except DetectorError as error:
         if not stored:
             raise
         raise DetectorError(f"{error}. The first {stored} were labelled, and it is safe to send them again") from None
     click.echo(f"labelled {stored} {'session' if stored == 1 else 'sessions'} {name}")
+    if replaced:
+        click.echo(f"{replaced} had been given the opposite label, which is now replaced", err=True)
 
 
 def _piped_verdicts() -> list[dict[str, Any]]:

@@ -19,10 +19,11 @@ AUDITS = 500
 _LATEST_LABELS = 3000
 _OPEN = "reviews INDEXED BY reviews_open WHERE label IS NULL AND due IS NULL AND review_group IS NOT NULL"
 _ASKED = f"{_OPEN} AND (?1 IS NULL OR reason = ?1)"
-_LATELY_LABELLED = f"""reviews
+_AUDITED = f"""reviews
     WHERE sequence > (SELECT max(sequence) FROM reviews WHERE sequence IS NOT NULL) - {_LATEST_LABELS}
-    AND reason IS NOT NULL AND label IS NOT NULL
+    AND reason = 'audit' AND label IS NOT NULL
     AND json_extract(verdict, '$.model') GLOB ?1 AND json_extract(verdict, '$.stage') IS NOT 'finding'"""
+"""Of the models whose names match. A score that a finding decided is no probability, and owes nothing to learning."""
 
 
 @dataclass(frozen=True)
@@ -103,16 +104,22 @@ class Queries:
         )
 
     def audit(self, base: str, generation: int | None = None) -> Audit:
-        """Of one generation of that base, or of any. Verdicts that a finding decided say nothing of learning."""
+        """Of one generation of that base, or of any."""
         (counts,) = self._database.query(
             f"""SELECT count(*), total((score > {EVEN_ODDS}) != label), total((ensemble > {EVEN_ODDS}) != label) FROM (
-                SELECT score, label, json_extract(verdict, '$.ensemble_score') AS ensemble FROM {_LATELY_LABELLED}
-                AND reason = 'audit' ORDER BY sequence DESC LIMIT {AUDITS}
+                SELECT score, label, json_extract(verdict, '$.ensemble_score') AS ensemble FROM {_AUDITED}
+                ORDER BY sequence DESC LIMIT {AUDITS}
             )""",
             f"{base}.{'*' if generation is None else generation}",
         )
         sessions, wrong, ensemble_wrong = map(int, counts)
         return Audit(sessions, wrong, ensemble_wrong, generation)
+
+    def audited_scores(self, base: str) -> tuple[list[float], list[int]]:
+        """The scores that any generation of that base gave the latest audited sessions, and their labels."""
+        statement = f"SELECT json_array(json_group_array(score), json_group_array(label)) FROM {_AUDITED}"
+        scores, labels = self._json(statement, f"{base}.*")
+        return scores, labels
 
     def generations(self, model: Model, limit: int, before: int = 2**62, servable: bool = False) -> list[Generation]:
         return read_generations(self._database, model, limit, before, servable)

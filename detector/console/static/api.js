@@ -5,7 +5,7 @@ const FRESH_SECONDS = 4;
 
 export const NO_ANSWER = "the hub does not answer";
 
-const answers = new Map();
+let answers = new Map();
 
 async function request(method, path, body) {
   const response = await fetch(`${location.origin}/api${path}`, {
@@ -28,12 +28,13 @@ export async function read(path, { seconds = FRESH_SECONDS, body } = {}) {
   const key = JSON.stringify([path, body]);
   for (const [each, { until }] of answers) if (until <= performance.now()) answers.delete(each);
   if (answers.has(key)) return answers.get(key).answer;
+  const kept = answers; // a write replaces them, and an answer that crossed it is then not kept
   const answer = await request(body ? "POST" : "GET", path, body);
-  answers.set(key, { answer, until: performance.now() + 1000 * seconds });
+  kept.set(key, { answer, until: performance.now() + 1000 * seconds });
   return answer;
 }
 
-export const write = (path, body, method = "POST") => request(method, path, body).finally(() => answers.clear());
+export const write = (path, body, method = "POST") => request(method, path, body).finally(() => (answers = new Map()));
 
 export const isRefusal = ({ status }) => status >= 400 && status < 500;
 

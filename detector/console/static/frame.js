@@ -38,7 +38,7 @@ async function drawNow() {
   } catch (error) {
     const isWaiting = error.status === 503 && !byId("serving").textContent;
     warn(isWaiting ? error.message : outOfDate(error.message));
-    if (isWaiting) refresh(main, notice("Not ready yet", "The console opens here as soon as the hub has a model."));
+    if (isWaiting) refresh(main, notice("The console cannot open yet", "The reason is above. This page tries again by itself."));
   } finally {
     clearTimeout(impatience);
   }

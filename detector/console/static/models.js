@@ -2,22 +2,27 @@
 
 import { button } from "./actions.js";
 import { read, withQuery, write } from "./api.js";
+import { calibrationCards } from "./calibration.js";
 import { h } from "./dom.js";
 import { query } from "./frame.js";
 import { empty, filterMenu, nothingListed, pager, table, tag } from "./parts.js";
-import { ago, counted, moment, nextRetrain, percent, whole } from "./words.js";
+import { ago, counted, moment, nextRetrain, percent, short, whole } from "./words.js";
 
 const PAGE = 25;
 const LEGEND = "Rates are on held-out labels: the generation that was serving → the retrained one. A dash means that no label measured it.";
 const TRIGGERS = { labels: "new labels", timer: "the timer", drift: "a rise in errors" };
 
 export async function view({ learning, now }) {
-  const generations = await read(withQuery("/models", { ...query, limit: PAGE + 1 }), { seconds: 1 });
+  const [generations, calibration] = await Promise.all([
+    read(withQuery("/models", { ...query, limit: PAGE + 1 }), { seconds: 1 }),
+    read("/models/calibration"),
+  ]);
   const shown = generations.slice(0, PAGE);
   const isUntried = learning.latest.outcome === "trained" && generations.length === 1;
   return [
     h("h1.unseen", "Models"),
-    servingCard(learning, now),
+    servingCard(learning, now, calibration),
+    calibrationCards(calibration),
     h(".row", h("h2", "Generations"), filterMenu("servable", "Every retrain", [["true", "Only those that can serve"]]), h("span.note.wide", LEGEND)),
     h(
       "section.card.flush",
@@ -30,10 +35,12 @@ export async function view({ learning, now }) {
 
 const choose = (text, path, key) => button(text, () => write(path, {}).then(({ serving }) => `Now serving ${serving}`), { key });
 
-function servingCard(learning, now) {
+function servingCard(learning, now, { threshold, ceiling }) {
   const { number, outcome, pinned, created_at } = learning.serving;
   const notes = [
     `Model ${learning.model}, made ${ago(now - created_at)}. ${nextRetrain(learning)}`.replace(/(?<!…)$/, "."),
+    `Scores from ${short(threshold)} to ${short(1 - threshold)} are ambiguous. ` +
+      (ceiling ? `That band narrows as needed, so that it holds at most ${short(100 * ceiling)}% of sessions.` : "That band is fixed."),
     pinned && "It is pinned: retrains go on, but none replaces it until you unpin.",
     learning.provisional && "It is provisional, because its baseline spans less than a day.",
   ];

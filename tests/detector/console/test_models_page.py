@@ -3,6 +3,7 @@
 import time
 
 import orjson
+import pytest
 from playwright.sync_api import expect
 
 from detector.learning.outcomes import PROMOTED, Result
@@ -38,6 +39,12 @@ def test_a_rollback_happens_once_and_the_harm_is_no_longer_blamed_on_what_serves
     expect(page.get_by_text("Learning is doing harm")).to_be_visible()
 
     page.get_by_role("link", name="Generation 2").click()
+    calibration = kyoto.get("/models/calibration")
+    assert calibration["error"] == pytest.approx(0.5)
+    assert [(each["attacks"], each["sessions"]) for each in calibration["bins"]] == [(0, 40), (0, 40)]
+    assert (calibration["trades"][0]["ambiguous_share"], calibration["trades"][0]["confident_error"]) == (0, 0.5)
+    expect(page.locator("section", has_text="Can scores be believed?")).to_contain_text("0.50 from the line")
+    expect(page.get_by_role("img")).to_have_count(2)
     harmful = kyoto.hub.serving.name
     page.get_by_role("button", name="Roll back").dblclick(delay=150)
     settle(page)

@@ -68,7 +68,7 @@ def test_before_there_is_a_model_the_page_says_why_it_waits(page, tmp_path):
     with Process("run", log, "--follow", "--out", tmp_path / "out", "--listen", ":0") as run:
         page.goto(run.url)
         expect(page.get_by_role("alert")).to_contain_text(re.compile(f"{log}.* not exist"))
-        expect(page.get_by_role("heading", name="Not ready yet")).to_be_visible()
+        expect(page.get_by_role("heading", name="cannot open yet")).to_be_visible()
         log.write_text(lines(*numbered(0, 400)))
         expect(page.get_by_role("alert")).to_contain_text("400 of 1,000 sessions")
         assert "400 of 1,000 sessions" in run.get("/")
