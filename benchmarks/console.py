@@ -1,33 +1,29 @@
-"""The console over full stores, in Chromium: how long routes and pages take, and what an open page costs scoring."""
+"""The console in Chromium: how long routes and pages take (`growth`), and what an open page costs scoring (`load`)."""
 
 import shutil
+import sys
 import threading
 import time
 from contextlib import contextmanager
 from statistics import median
 
-import numpy as np
 import orjson
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import print_head, print_row, scratch
-from benchmarks.incidents import store_made_up
+from benchmarks.console_stores import filled_site, generations_for, labels_for
 from detector.console.front import PAGES
-from detector.incidents.allowlist import Entry
-from detector.learning.generations import KEPT_RECORDS
-from detector.learning.outcomes import KEPT, PROMOTED, Result
-from detector.learning.policy import LearningPolicy
+from detector.incidents.entry import Entry
 from detector.stream.loop import COMMIT_SECONDS
-from detector.stream.verdicts import write_verdicts
 from detector.training.train import train
 from producers.core.batch import Batch
 from producers.reader import Reader
 from producers.simulator import conn_log, simulate
-from tests.detector.console.site import Site
+from tests.detector.console.scenes import VICTIM
 
-ITEMS = 100_000
-LABELS = 10_000
-REPEATS = 7
+USUAL, FULL = 10_000, 100_000
+"""Open requests, incidents and hosts. A hub keeps no more than the second."""
+REPEATS = 5
 WINDOW_SECONDS, ROUNDS = 4, 6
 
 _TIME_A_CALL = """async ([method, path, body]) => {
@@ -38,56 +34,37 @@ _TIME_A_CALL = """async ([method, path, body]) => {
     return performance.now() - began;
 }"""
 _NOTE_WHEN_FILLED = """window.filledAt = new Promise((resolve) => new MutationObserver(() => {
-    if (document.querySelector("main .figure, main td")) resolve(performance.now());
+    if (document.querySelector("main h1")) resolve(performance.now());
 }).observe(document, {childList: true, subtree: true}))"""
 
 
-def address(number):
-    return f"10.{number >> 16}.{number >> 8 & 255}.{number & 255}"
-
-
-def store_requests(site, batch):
-    """A fifth of the open ones are one group, and each of the rest is its own, which is the most work to sort."""
-    model = site.hub.serving
-    lines = write_verdicts(batch, model.score(batch), np.arange(len(batch)), model.name).splitlines()
-    verdicts, requests = list(map(orjson.loads, lines)), []
-    for number in range(ITEMS + LABELS):
-        verdict = verdicts[0 if number % 5 == 0 else number % len(verdicts)]
-        session = verdict["session"] | {"label": None, "source_ip": address(number % 5 and number)}
-        asked = {"reason": "audit" if number % 3 else "ambiguous", "probability": 0.01, "signature": number}
-        requests.append(orjson.dumps(verdict | asked | {"id": f"r{number}", "session": session}))
-    site.hub.receive("review", requests, time.time())
-    site.hub.label([{"id": f"r{ITEMS + number}", "label": "benign"} for number in range(LABELS)], time.time())
-
-
-def store_generations(site):
-    with site.hub.learner() as learner, site.hub.database.transaction():
-        for number in range(KEPT_RECORDS):
-            result = Result(KEPT if number % 10 else PROMOTED, None, {"why": "made up", "labels": LABELS})
-            learner.generations.record(result, time.time())
-
-
-def calls(site):
-    """One or more for every route, in an order that leaves the stores as full as they were."""
-    group, entry = site.get("/reviews")[0], {"port": 1}
+def calls(site, items):
+    """One or more for every route that a page uses, in an order that leaves the stores as full as they were."""
+    group, entry = site.get("/reviews")[0], {"network": "10.0.4.0/24"}
     labels = [{"id": session["id"]} for session in site.get(f"/reviews/{group['id']}")["sessions"]]
-    reads = ["overview", "learning", "reviews", "reviews?reason=audit", f"reviews/{group['id']}", "sessions/r1"]
-    reads += ["incidents", "incidents?status=open&address=10.0.4", f"incidents?order=latest&offset={ITEMS - 50}"]
-    reads += ["incidents/i777", "allowlist", "models?limit=100", "models?servable=true"]
+    reads = ["overview", "learning", "reviews", "reviews?reason=audit", f"reviews?offset={items // 2}"]
+    reads += [f"reviews/{group['id']}", "sessions/r1", "labels", f"labels?label=benign&offset={labels_for(items) // 3}"]
+    reads += ["incidents", "incidents?status=open&address=10.0.4.0/24", f"incidents?order=latest&offset={items - 50}"]
+    reads += ["incidents/beacon", "hosts", "hosts?address=10.0.0.0/8", f"hosts/{VICTIM}", "hosts/192.0.2.1"]
+    reads += ["allowlist", "refused", "models", "models?servable=true", "models/calibration"]
     writes = [("labels", [each | {"label": name} for each in labels]) for name in ("benign", None)]
-    writes += [(f"models/{action}", {}) for action in ("rollback", "0/pin", f"{KEPT_RECORDS - 9}/pin", "unpin")]
-    writes += [("incidents/i777/not-an-attack", {}), ("allowlist", entry)]
+    writes += [(f"models/{action}", {}) for action in ("rollback", "0/pin", f"{generations_for(items) - 9}/pin")]
+    writes += [("models/unpin", {}), ("incidents/beacon/answer", {"answer": "false-alarm"})]
+    writes += [("allowlist/preview", entry), ("allowlist", entry)]
     return [
         *(("GET", f"/api/{path}", None) for path in reads),
         *(("POST", f"/api/{path}", orjson.dumps(body).decode()) for path, body in writes),
-        ("DELETE", f"/api/allowlist/{Entry.parse(entry).id}", None),
+        *(
+            ("DELETE", f"/api/{path}", None)
+            for path in ("incidents/beacon/answer", f"allowlist/{Entry.parse(entry).id}")
+        ),
     ]
 
 
-def milliseconds(site, page, pages):
+def milliseconds(site, page, items):
     """The median for each call, and for each page from navigation until it shows its data."""
     page.goto(f"{site.url}/healthz")
-    wanted = calls(site)
+    wanted, pages = calls(site, items), [*PAGES, "/incidents?id=beacon", f"/hosts?address={VICTIM}"]
     rounds = [[page.evaluate(_TIME_A_CALL, list(call)) for call in wanted] for _ in range(REPEATS)]
     names = [f"{method} {path}" for method, path, _ in wanted]
     times = list(zip(names, map(median, zip(*rounds, strict=True)), strict=True))
@@ -142,33 +119,43 @@ def cost(site, batch, page, path):
     return closed_rate, open_rate, open_cpu - closed_cpu
 
 
-def main():
-    (log := scratch(".log")).write_bytes(conn_log(simulate(600)))
-    batch = Batch.concat(list(Reader([log]).batches()))
-    model, pages = train(batch), [*PAGES, "/incidents?id=i777"]
-    (folder := scratch()).mkdir()
-    with Site(model, folder, LearningPolicy(label_budget=0)) as site, sync_playwright() as playwright:
-        site.worker.process(batch, time.time())
-        site.worker.report()
-        store_requests(site, batch)
-        store_made_up(site.hub.incidents.store, ITEMS)
-        store_generations(site)
+@contextmanager
+def browser_page():
+    with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.add_init_script(_NOTE_WHEN_FILLED)
+        yield page
 
-        idle = milliseconds(site, page, pages)
+
+def growth(model, batch, page):
+    """Nothing should take more than ten times as long on stores that are ten times as full."""
+    columns = []
+    for items in (USUAL, FULL):
+        with filled_site(model, batch, items) as site:
+            columns.append(milliseconds(site, page, items))
+    print_head("Request", f"{USUAL:,} items, ms", f"{FULL:,} items, ms")
+    for (_, usual), (name, full) in zip(*columns, strict=True):
+        print_row(f"`{name}`", round(usual), round(full))
+
+
+def under_load(model, batch, page):
+    with filled_site(model, batch, FULL) as site:
         with scoring(site, batch):
-            busy = milliseconds(site, page, pages)
-        print(f"{ITEMS:,} open requests, {ITEMS:,} incidents, {LABELS:,} labels and {KEPT_RECORDS:,} generations")
-        print_head("Request", "Idle, ms", "Scoring flat out, ms")
-        for (name, at_rest), (_, at_work) in zip(idle, busy, strict=True):
-            print_row(f"`{name}`", round(at_rest), round(at_work))
+            busy = milliseconds(site, page, FULL)
+        print_head("Request", f"{FULL:,} items, scoring flat out, ms")
+        for name, at_work in busy:
+            print_row(f"`{name}`", round(at_work))
 
         print_head("Page", "Sessions/s, closed", "Open", "Cost", "Hub's CPU for it")
-        for path in PAGES:
+        for path in ("/", "/review", "/overview"):
             closed, opened, cpu = cost(site, batch, page, path)
             print_row(f"`{path}`", f"{closed:,.0f}", f"{opened:,.0f}", f"{1 - opened / closed:.1%}", f"{cpu:.1%}")
 
 
 if __name__ == "__main__":
-    main()
+    (log := scratch(".log")).write_bytes(conn_log(simulate(120)))
+    sessions, parts = Batch.concat(list(Reader([log]).batches())), {"growth": growth, "load": under_load}
+    trained = train(sessions)
+    with browser_page() as opened:
+        for part in sys.argv[1:] or parts:
+            parts[part](trained, sessions, opened)
