@@ -16,6 +16,7 @@ DATASETS_OF = {
     "sensor_speed": [],
     "sensor_kafka": [],
     "search": ["zeek"],
+    "captures": ["captures"],
     "incidents": ["zeek"],
     "tables": ["tables"],
     "learning": ["kyoto", "nsl-kdd"],

@@ -1,4 +1,4 @@
-# Add this entry to `outputs` in suricata.yaml. A stock eve.json works too, but most of it is read only to be skipped.
+# Add this entry to `outputs` in suricata.yaml. A stock eve.json works too, but much of it is read only to be skipped.
 #
 #     detector run /var/log/suricata/flow.json --follow --out verdicts
 outputs:
@@ -8,3 +8,7 @@ outputs:
       filename: flow.json
       types:
         - flow  # not netflow, which logs each direction apart
+        - dns   # these four give the detections names and alerts, and may be left out
+        - tls
+        - http
+        - alert

@@ -1,4 +1,4 @@
-##! Sends Zeek's conn log straight to Kafka, for a sensor that is to run nothing else.
+##! Sends Zeek's conn, dns, ssl and http logs straight to Kafka, for a sensor that is to run nothing else.
 ##! A sensor that writes conn.log to disk needs no script: every stock form of that log is read as it is.
 ##!
 ##! Install the plugin with `zkg install seisollc/zeek-kafka`, and load this file from local.zeek.
@@ -9,7 +9,7 @@
 @load packages/zeek-kafka
 
 redef Kafka::topic_name = "zeek";
-redef Kafka::logs_to_send = set(Conn::LOG);
+redef Kafka::logs_to_send = set(Conn::LOG, DNS::LOG, SSL::LOG, HTTP::LOG);
 redef Kafka::kafka_conf = table(
     ["metadata.broker.list"] = "kafka.example.org:9093",
     ["security.protocol"] = "ssl",

@@ -53,7 +53,7 @@ class Chunker:
         restore = self.marks.must_restore(name)
         if names and restore:  # in step with the connections, as the first time
             mark = mark._replace(records=0, checksum=0)
-        origin = Origin(f"{mark.stream}-{self.this_pass}", opened.file.name, opened.file.day)
+        origin = Origin(f"{mark.stream}-{self.this_pass}", opened.file.source, opened.file.day)
         blocks = self._resume(opened, origin, mark, restore)
         if mark.records:
             self.marks.put(name, mark)
@@ -72,6 +72,7 @@ class Chunker:
     def _resume(self, opened: Opened, origin: Origin, mark: Mark, restore: bool) -> Iterator[Any]:
         """The blocks after the records that were read before, once those prove to be the same."""
         passed, checksum = 0, 0
+        block: Any
         rest: Any = ()
         while passed < mark.records and (block := next(opened.blocks, None)) is not None:
             if not len(block) and isinstance(opened, OpenText):  # a followed file has no more

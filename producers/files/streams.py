@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from io import BufferedIOBase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from xopen import xopen
@@ -37,6 +37,11 @@ class InputFile:
     def name(self) -> str:
         name = self.member or (str(self.path.relative_to(self.folder)) if self.folder else self.path.name)
         return name.removeprefix("./").encode(errors="replace").decode()
+
+    @property
+    def source(self) -> str:
+        """Its name in verdicts."""
+        return PurePosixPath(self.name).name if self.member else self.name
 
     @property
     def location(self) -> Path:

@@ -11,7 +11,7 @@ import numpy as np
 from producers.kafka.client import Producer
 from producers.kafka.lag import LagLimit
 from producers.reader import NOTHING_YET, Position
-from producers.records.chunk import Chunk
+from producers.records.chunk import Piece
 from producers.records.parse import parse
 from producers.replay.pacing import Pace
 from producers.wire.keys import encode_keys
@@ -28,7 +28,7 @@ class Feed(Protocol):
     @property
     def position(self) -> Position: ...
 
-    def read(self, max_lines: int | None = None) -> Chunk | None: ...
+    def read(self, max_lines: int | None = None) -> Piece | None: ...
 
     def checkpoint(self, save: Callable[[Position], object], position: Position | None = None) -> None: ...
 
@@ -80,7 +80,7 @@ class Replay:
         self.producer.flush()
         self.reader.checkpoint(self.save, position)
 
-    def _send_when_due(self, chunk: Chunk, pace: Pace, began: float) -> bool:
+    def _send_when_due(self, chunk: Piece, pace: Pace, began: float) -> bool:
         """Whether all of it went. When told to stop, it still finishes a chunk that is nearly due."""
         due, first = began + pace.due(chunk), 0
         self._send(replace(chunk.take(slice(0)), rejected=chunk.rejected, notices=chunk.notices))
@@ -97,7 +97,7 @@ class Replay:
                 self.stop.wait(max(TICK_SECONDS, due[first] - time.monotonic()))
         return True
 
-    def _send(self, chunk: Chunk) -> None:
+    def _send(self, chunk: Piece) -> None:
         if self.pack:
             self.producer.send(self.topic, list(encode_packs(chunk)))
         else:

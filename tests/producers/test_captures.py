@@ -61,16 +61,21 @@ def trace(tmp_path_factory):
     return fill(tmp_path_factory.mktemp("capture"), {"trace.pcap": capture(PACKETS)}) / "trace.pcap"
 
 
-def test_packets_become_the_sessions_that_zeek_would_log_and_their_names(trace, monkeypatch):
-    heard = []
+@pytest.fixture
+def heard(monkeypatch):
+    """The names that reach the site."""
+    names = []
 
     def hear(_site, events):
         for each in events.table:
-            heard.append(
-                (each["kind"], events.texts[each["text"]], each["code"], address_text(*each["destination"].item()))
-            )
+            address = address_text(*each["destination"].item())
+            names.append((each["kind"], events.texts[each["text"]], each["code"], address))
 
     monkeypatch.setattr(Site, "hear", hear)
+    return names
+
+
+def test_packets_become_the_sessions_that_zeek_would_log_and_their_names(trace, heard):
     sessions = sorted(read_all(trace).sessions(), key=lambda each: each["ts"])
     told = ("destination_port", "state", "outcome", "source_packets", "destination_packets")
     assert [(each["ts"] - START, *map(each.get, told)) for each in sessions] == [
@@ -138,8 +143,13 @@ def test_a_real_capture_gives_zeeks_sessions(name, data, tmp_path):
     assert agreement(ours, zeeks) >= 0.9
 
 
-def test_the_real_suricata_gives_zeeks_sessions(data, tmp_path):
+def test_the_real_suricata_gives_zeeks_sessions_and_our_names(data, heard, tmp_path):
     trace = data / "captures/wikipedia/trace.pcap"
     suricatas, zeeks = read_all(through_suricata(trace, tmp_path)), zeeks_sessions(trace, tmp_path)
     assert len(suricatas) == pytest.approx(len(zeeks), rel=0.1)
     assert agreement(suricatas, zeeks) >= 0.9
+    theirs = {(kind, name, address) for kind, name, _, address in heard}
+    heard.clear()
+    read_all(trace)
+    assert {kind for kind, *_ in theirs} == {QUERY, ANSWER, HTTP}
+    assert theirs == {(kind, name, address) for kind, name, _, address in heard}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from producers.arrays import Array, Flags, Ints
-from producers.core.connections import CONNECTION, ICMP, ICMP_REQUESTS, TCP
+from producers.core.connections import CONNECTION, ICMP, ICMP_REQUESTS, TCP, UDP
 
 MAX_GAP_SECONDS = 10
 """How long after one direction has ended the other may begin."""
@@ -69,8 +69,9 @@ def join(halves: Array, rows: Ints, partners: Ints) -> Joined:
 
 
 def _digests(halves: Array, end: str) -> Array:
-    digests: Array = ((halves[end]["high"] * _MIX + halves[end]["low"]) * _MIX + halves[f"{end}_port"]) * _MIX
-    return digests ^ digests >> np.uint64(29)
+    digests = ((halves[end]["high"] * _MIX + halves[end]["low"]) * _MIX + halves[f"{end}_port"]) * _MIX
+    mixed: Array = digests ^ digests >> np.uint64(29)
+    return mixed
 
 
 def _reversed(halves: Array) -> Array:
@@ -105,11 +106,12 @@ def _answers(one: Array, other: Array) -> Flags:
         (whole & (one["start"] > other["start"]), whole & (one["start"] < other["start"])),
     ]
     lower_port = one["source_port"] < other["source_port"]
-    return np.select([yes != no for yes, no in signs], [yes for yes, _ in signs], lower_port)
+    answers: Flags = np.select([yes != no for yes, no in signs], [yes for yes, _ in signs], lower_port)
+    return answers
 
 
 def _is_lone_answer(halves: Array) -> Flags:
     """A lone datagram from a server's port stays as it is, since it may be part of a reflected flood."""
-    could_answer = (halves["protocol"] == TCP) | (halves["destination_packets"] > 0)
+    could_answer = (halves["protocol"] == TCP) | (halves["protocol"] == UDP) & (halves["destination_packets"] > 0)
     answers: Flags = could_answer & _from_well_known_port(halves) & ~_only_opens(halves)
-    return answers & (halves["protocol"] != ICMP)
+    return answers
