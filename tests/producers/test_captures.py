@@ -152,4 +152,4 @@ def test_the_real_suricata_gives_zeeks_sessions_and_our_names(data, heard, tmp_p
     heard.clear()
     read_all(trace)
     assert {kind for kind, *_ in theirs} == {QUERY, ANSWER, HTTP}
-    assert theirs == {(kind, name, address) for kind, name, _, address in heard}
+    assert theirs <= {(kind, name, address) for kind, name, _, address in heard}  # it skips what it joins midway
