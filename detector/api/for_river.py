@@ -11,9 +11,15 @@ from detector.api.fitting import fit
 from detector.api.trained import Detector
 from producers.errors import InputError
 from producers.inputs.tables.frames import columns_of
+from producers.inputs.tables.header import distinct_names
 
 _GROWTH = 0.5
 """A fit waits for this share of the labels that the last one had, so that all of them together cost little more."""
+
+
+def _named(x: dict[Any, Any]) -> dict[str, Any]:
+    """A copy, with its keys spelled as a table's columns are."""
+    return dict(zip(distinct_names(x), x.values(), strict=True))
 
 
 class RiverClassifier(base.Classifier):
@@ -40,7 +46,7 @@ class RiverClassifier(base.Classifier):
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
         if y not in (False, True):
             raise InputError(f"y is true for an attack and false otherwise, not {y!r}")
-        (self._attacks if y else self._benign).append({str(name): value for name, value in x.items()})
+        (self._attacks if y else self._benign).append(_named(x))
         self._labels_until_fit -= 1
         if self._labels_until_fit <= 0 and self._attacks and self._benign:
             sessions = [*self._benign, *self._attacks]
@@ -50,7 +56,7 @@ class RiverClassifier(base.Classifier):
 
     def predict_proba_one(self, x: dict[Any, Any], **_: Any) -> dict[Any, float]:
         if self.detector:
-            attack = self.detector.score([dict.fromkeys(self.detector.features) | x])[0].score
+            attack = self.detector.score([dict.fromkeys(self.detector.features) | _named(x)])[0].score
         else:
             attack = (len(self._attacks) + 1) / (len(self._attacks) + len(self._benign) + 2)
         return {False: 1 - attack, True: attack}

@@ -14,6 +14,7 @@ from detector.evaluation.tally import Tally
 from detector.explanation import explain
 from detector.models.model import VERDICTS, Model
 from detector.models.storage import load_model, save_model
+from producers.arrays import Array
 from producers.core.batch import Batch
 from producers.core.places import LINE, Rejection
 from producers.errors import InputError, listing
@@ -49,7 +50,7 @@ class Detector:
 
     def score(self, data: Any) -> Verdicts:
         """A verdict for each session. A bad row raises `InputError`, but in a file it is listed in `rejected`."""
-        codes, scores, lines = [np.empty(0, np.int8)], [np.empty(0)], [np.empty(0, np.int64)]
+        codes, scores, lines = (list[Array]([np.empty(0, kind)]) for kind in (np.int8, np.float64, np.int64))
         rejected: list[Rejection] = []
         for batch in self._batches(data, rejected, labels=False):
             scored = self.model.score(batch)

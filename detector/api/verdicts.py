@@ -46,7 +46,7 @@ class Verdicts:
 
     def to_pandas(self) -> Any:
         """A DataFrame of `verdict` and `score`, which `join` lines up with the one that was scored."""
-        import pandas
+        import pandas  # type: ignore[import-untyped, unused-ignore]
 
         return pandas.DataFrame({"verdict": self.verdict, "score": self.score}, self.index)
 

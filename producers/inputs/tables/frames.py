@@ -94,7 +94,8 @@ def _array(values: Any) -> Array:
 
 def _cell(field: Field, value: Any) -> str:
     if isinstance(value, float | np.floating):
-        value = None if np.isnan(value) else int(value) if value.is_integer() and abs(value) < 2**53 else value
+        is_whole = value.is_integer() and abs(float(value)) < 2**53
+        value = None if np.isnan(value) else int(value) if is_whole else value
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     text = "" if value is None else str(value).encode(errors="replace").decode()
@@ -104,10 +105,10 @@ def _cell(field: Field, value: Any) -> str:
 
 def _numbers(field: Field, values: Array) -> Floats:
     if values.dtype.kind in "biuf":
-        numbers = values.astype(np.float64, copy=False)
+        numbers: Floats = values.astype(np.float64, copy=False)
         if field.lenient:
             return np.where(np.isinf(numbers), np.nan, numbers)
-        invalid = (numbers < 0) | (numbers > field.maximum) | (np.isnan(numbers) & field.required)
+        invalid: Array = (numbers < 0) | (numbers > field.maximum) | (np.isnan(numbers) & field.required)
     else:
         cells, codes = distinct_cells(field, values)
         numbers, invalid = (each[codes] for each in read_numbers(field, cells))

@@ -33,3 +33,10 @@ def test_a_frame_with_text_is_cross_validated_and_saved(tmp_path):
 def test_it_learns_one_at_a_time():
     model = detector.RiverClassifier(grace_period=100, members=("random-forest",))
     assert evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy()).get() > 0.85
+
+
+def test_keys_need_not_be_plain_names():
+    model = detector.RiverClassifier(members=("decision-tree",))
+    for size in range(50):
+        model.learn_one({0: size, " port": 80}, size < 20)
+    assert [model.predict_one({0: size, " port": 80}) for size in (3, 45)] == [True, False]
