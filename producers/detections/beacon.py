@@ -80,7 +80,7 @@ class Beacon(Detection):
         now, past = traffic.now, traffic.past
         recurring = np.flatnonzero(now.from_inside[rows] & ~now.to_inside[rows] & (past.target_clients[rows] <= 2))
         some = rows[recurring]
-        joint = key_of(now.source[some], now.protocol_and_port[some])
+        joint = key_of(now.source[some], now.protocol[some], now.port[some])
         together = self._rotations.follow(joint, now.start[some], now.sent[some], _servers(traffic, some))
         better = (together.turns >= 0.4) & (together.jitter < 0.35) & (together.size_spread < 0.5)
         better &= together.check_ins >= 12

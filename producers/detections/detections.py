@@ -18,7 +18,7 @@ from producers.detections.sensor_alert import SensorAlert
 from producers.history.memory import Memory
 from producers.history.names import Lookups, Names, registered_domain
 from producers.history.networks import address_keys
-from producers.history.table import DAY
+from producers.history.table import DAY, as_bytes
 from producers.history.traffic import Connections, Past, Traffic
 
 _SIGNATURES = 4
@@ -59,6 +59,8 @@ class Detections:
             ports = np.where(now.protocol[rows] == ICMP, -1, now.port[rows].astype(np.int64))
             details = _details(now.table, rows, now.start[rows], now.duration[rows], ports, past.name[rows])
             claimed, cases = ledger.add(signs, details)
+            if not len(claimed):
+                continue
             distinct, index = np.unique(cases, return_inverse=True)
             traffic.unclaimed[claimed], claims.index[claimed] = False, index + len(claims.ids)
             claims.least_scores[claimed] = ledger.detection.least_verdict_score or np.nan
@@ -129,6 +131,7 @@ def _hosts_keys(ones: Array, others: Array) -> Hashes:
 
 def _details(table: Array, rows: Ints, starts: Floats, durations: Floats, ports: Ints, names: Hashes) -> Array:
     details = np.zeros(len(rows), SIGN)
-    details["source"], details["destination"] = table["source"][rows], table["destination"][rows]
+    for end in ("source", "destination"):
+        as_bytes(details[end])[:] = as_bytes(table[end])[rows]
     details["start"], details["end"], details["port"], details["name"] = starts, starts + durations, ports, names
     return details

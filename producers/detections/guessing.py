@@ -39,7 +39,7 @@ class BruteForce(Detection):
         alike = pair.total("alike", _is_like_the_last(pair, now.received[rows])) >= 0.6 * (pair.count - 1)
         elapsed = np.abs(times - pair.first) + 1
         pace, waited = elapsed / pair.count, pair.total("busy", now.duration[rows]) / pair.count
-        recent, web = pair.total("recent", ones, 2 * HOUR), WEB[ports] | _IS_WEB[now.table["service"][rows]]
+        recent, web = pair.total("recent", ones, 2 * HOUR), WEB[ports] | _IS_WEB[now.recognised[rows]]
 
         at_a_shell = shell & (recent >= 18) & ((waited >= _REFUSAL_SECONDS) | (pace < 8))
         back_to_back = ~web & (recent >= 30) & (waited >= _REFUSAL_SECONDS) & (waited <= 15) & (pace <= 5 * waited)
@@ -77,7 +77,7 @@ class Spraying(Detection):
         now, past = traffic.now, traffic.past
         rows = traffic.rows(_could_be_login(now) & now.to_inside & (now.start - past.pair_first < 6 * HOUR))
         slow, ports = now.duration[rows] >= _REFUSAL_SECONDS / 2, now.port[rows]
-        rows = rows[_is_shell(now)[rows] | LOGINS[ports] | (slow & ~WEB[ports] & (now.duration[rows] <= 15))]
+        rows = rows[_IS_SHELL[now.recognised[rows]] | LOGINS[ports] | (slow & ~WEB[ports] & (now.duration[rows] <= 15))]
         if not len(rows := rows[past.service_clients[rows] <= 5]):
             return None
         subjects = key_of(now.source[rows], now.port[rows])
@@ -98,14 +98,13 @@ class Spraying(Detection):
 def _could_be_login(now: Connections) -> Flags:
     """Both sides said something, and little. A health check that only reads the banner sends nothing."""
     small = (now.sent < 12_000) & (now.received < 12_000) & (now.duration < MINUTE)
-    spoke: Flags = (
-        (now.sent > 40 * now.table["source_packets"] + 20) & (now.payload_sent > 0) & (now.payload_received > 0)
-    )
-    return now.tcp & now.answered & small & spoke & ~PROXIES[now.port]
+    spoke = (now.payload_sent > 0) & (now.payload_received > 0)
+    could_be: Flags = now.tcp & now.answered & small & spoke & ~PROXIES[now.port]
+    return could_be
 
 
 def _is_shell(now: Connections) -> Flags:
-    shell: Flags = SHELLS[now.port] | _IS_SHELL[now.table["service"]]
+    shell: Flags = SHELLS[now.port] | _IS_SHELL[now.recognised]
     return shell
 
 

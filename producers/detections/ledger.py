@@ -1,6 +1,7 @@
 """Collecting one detection's signs into cases. A batch costs a few array operations, however many cases are open."""
 
 from collections import deque
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -10,7 +11,7 @@ from producers.arrays import Array, Floats, Hashes, Ints
 from producers.detections.case import SIGN, Case
 from producers.detections.detection import Detection, Signs
 from producers.history.memory import Memory
-from producers.history.table import key_of
+from producers.history.table import as_bytes, key_of
 
 MAX_CASES = 20_000
 """For each detection. Past it, those with the lowest scores are forgotten."""
@@ -60,10 +61,10 @@ class Ledger:
         claiming = visit.peak("score", signs.scores[some]) >= self.detection.opens_at
         details["case"][some] = cases = key_of(signs.subjects[some], opened * 1000) * (opened > 0)
         belonging = some[opened > 0]
-        self._hold_early(details[details["case"] == 0])
+        self._hold_early(details.compress(details["case"] == 0))
         if opening.any():
             self._take_in_early(details[some[opening]])
-        self._defer(details[belonging], signs.scores[belonging], {k: v[belonging] for k, v in signs.facts.items()})
+        self._defer(details.take(belonging), signs.scores[belonging], {k: v[belonging] for k, v in signs.facts.items()})
         return signs.rows[some[claiming]], cases[claiming]
 
     def take_changed(self, now: float) -> list[tuple[int, Case]]:
@@ -81,15 +82,13 @@ class Ledger:
             self._early.append(signs)
         if len(self._early) > _PIECES:
             recent = [self._early.pop() for _ in range(_PIECES // 2)]
-            self._early.append(np.concatenate(recent[::-1]))
+            self._early.append(_joined(recent[::-1]))
         while len(self._early) > 1 and sum(map(len, self._early)) - len(self._early[0]) >= _EARLY_SIGNS:
             self._early.popleft()
 
     def _take_in_early(self, openings: Array) -> None:
         self.has_opened = True
-        if not self._early:
-            return
-        early = np.concatenate(self._early)
+        early = _joined(self._early)
         rows = np.flatnonzero(np.isin(early["subject"], openings["subject"]))
         # A subject may open again and again in one batch. A sign belongs to the next opening, if there is one.
         openings = openings[np.lexsort((openings["end"], openings["subject"]))]
@@ -97,7 +96,8 @@ class Ledger:
         moments["subject"], moments["end"] = early["subject"][rows], early["end"][rows] - _LATE_SECONDS
         places = np.searchsorted(openings[["subject", "end"]].astype(_MOMENT), moments).clip(max=len(openings) - 1)
         taken = (openings["subject"][places] == moments["subject"]) & (openings["end"][places] >= moments["end"])
-        signs, self._early = early[rows[taken]], deque([np.delete(early, rows[taken])[-_EARLY_SIGNS:]])
+        left = np.delete(as_bytes(early), rows[taken])[-_EARLY_SIGNS:].view(SIGN)
+        signs, self._early = early.take(rows[taken]), deque([left])
         signs["case"] = openings["case"][places[taken]]
         self._defer(signs, np.full(len(signs), -1.0), {})
 
@@ -112,11 +112,11 @@ class Ledger:
         pending, self._pending, self._pending_count = self._pending, [], 0
         if not pending:
             return
-        signs, scores = (np.concatenate(column) for column in list(zip(*pending, strict=True))[:2])
+        signs, scores = _joined(each.signs for each in pending), np.concatenate([each.scores for each in pending])
         piece_starts = np.cumsum([0, *(len(each.signs) for each in pending)])
         order = np.argsort(signs["case"], kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(signs["case"][order])) + 1):
-            key, own = int(signs["case"][rows[0]]), signs[rows]
+            key, own = int(signs["case"][rows[0]]), signs.take(rows)
             if not (case := self.cases.get(key)):
                 own = self._since_last_pause(own, scores[rows] >= 0)
                 case = self.cases[key] = Case(int(own["subject"][0]), float(own["start"][0]), float(own["end"][0]))
@@ -140,5 +140,8 @@ class Ledger:
 
     def _saved(self) -> dict[str, Array]:
         self._count_pending()
-        early = np.concatenate([np.empty(0, SIGN), *self._early])
-        return {"cases": np.frombuffer(msgspec.msgpack.encode(self.cases), np.uint8), "early": early}
+        return {"cases": np.frombuffer(msgspec.msgpack.encode(self.cases), np.uint8), "early": _joined(self._early)}
+
+
+def _joined(pieces: Iterable[Array]) -> Array:
+    return np.concatenate(list(map(as_bytes, [np.empty(0, SIGN), *pieces]))).view(SIGN)

@@ -59,7 +59,9 @@ class Scan(Detection):
             return None
 
         times, sources = now.start[rows], now.source[rows]
-        ports = self._ports.count(key_of(sources, now.destination[rows]), now.protocol_and_port[rows], times)
+        ports = self._ports.count(
+            key_of(sources, now.destination[rows]), key_of(now.protocol[rows], now.port[rows]), times
+        )
         alone = ~self._is_peer_to_peer(now, rows, kinds[probing], hosts, site_servers)
         sweeping, upright = (sweeping | scattered) & alone, ports.distinct >= _WIDE
         other_ports = (upright & ports.new) | (adds_anywhere & alone)
@@ -118,7 +120,7 @@ class ScatteredProbes(Detection):
 
 def _is_probe(now: Connections) -> Flags:
     """Not a late answer from a well-known port, which the sensor logs as a connection of its own."""
-    late = (now.port >= FIRST_EPHEMERAL) & EVERYDAY[now.table["source_port"]] & (now.stray | ~now.tcp)
+    late = (now.port >= FIRST_EPHEMERAL) & EVERYDAY[now.source_port] & (now.stray | ~now.tcp)
     return ((now.failed & (now.tcp | ~UNACKNOWLEDGED[now.port])) | now.stray) & ~late
 
 

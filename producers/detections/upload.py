@@ -35,6 +35,8 @@ class Upload(Detection):
         usual = visit.peak("usual", volume * (first_day | (times <= past.baseline_ended))) * ~first_day
 
         notable, crowd = np.flatnonzero(volume >= _NOTABLE), np.zeros(len(rows))
+        if not len(notable):
+            return Signs(rows, subjects, crowd)
         magnitudes = key_of(np.log10(volume[notable]))
         crowd[notable] = self._uploaders.count(magnitudes, now.source[rows[notable]], times[notable]).distinct
 

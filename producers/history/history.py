@@ -11,7 +11,7 @@ from producers.errors import InputError
 from producers.history.memory import LASTING, Distinct, Memory
 from producers.history.names import Lookups, Names
 from producers.history.networks import PRIVATE, Networks, address_keys
-from producers.history.table import DAY, HOUR, key_of
+from producers.history.table import DAY, HOUR, as_bytes, key_of
 from producers.history.traffic import Connections, Past
 from producers.jit import kernel
 
@@ -112,10 +112,11 @@ class History:
 
     def _describe_pairs(self, now: Connections, new: Array, rows: Array) -> None:
         details = np.empty(len(new), PAIR)
-        details["source"], details["destination"] = now.table["source"][new], now.table["destination"][new]
+        for end in ("source", "destination"):
+            as_bytes(details[end])[:] = as_bytes(now.table[end])[new]
         details["service"], details["port"] = now.service[new], now.port[new]
         details["sides"] = FROM_INSIDE * now.from_inside[new] + TO_INSIDE * now.to_inside[new]
-        self.pairs.details[rows] = details
+        as_bytes(self.pairs.details)[rows] = as_bytes(details)
 
     def _count_hosts(self, now: Connections, first_served: Flags) -> Floats:
         own = np.flatnonzero(now.from_inside | now.to_inside)

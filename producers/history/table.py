@@ -10,6 +10,7 @@ import numpy as np
 
 from producers.arrays import Array, Floats, Hashes, Ints
 from producers.jit import kernel, step, widen
+from producers.text.cells import mix
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 
@@ -23,10 +24,13 @@ def key_of(*parts: Array) -> Hashes:
     """One key for each combination of whole numbers."""
     keys = np.zeros(len(parts[0]), np.uint64)
     for part in parts:
-        keys ^= part.astype(np.uint64, copy=False)
-        keys *= _MIXER
-        keys ^= keys >> np.uint64(29)
+        _mix_in(keys, np.ascontiguousarray(part, np.uint64))
     return keys
+
+
+def as_bytes(records: Array) -> Array:
+    """A view in which NumPy copies whole records, which is many times faster than field by field."""
+    return records.view(f"V{records.itemsize}")
 
 
 class Table:
@@ -51,7 +55,7 @@ class Table:
     def visit(self, keys: Hashes, times: Floats) -> "Visit":
         """Count a session for each key. The rows of an earlier visit are no longer valid."""
         if self._size + len(keys) > len(self.keys):
-            self._make_room(len(keys), float(np.median(times)))
+            self._make_room(len(keys), float(np.partition(times, len(times) // 2)[len(times) // 2]))
         rows, figures = np.empty(len(keys), np.int64), np.empty((3, len(keys)))
         self._size = _visit(
             keys, np.ascontiguousarray(times), self.quiet_seconds, self._index, self.keys, self.cells, self._size,
@@ -92,14 +96,14 @@ class Table:
             # Each return earns a key time, so a flood of keys that are seen once displaces only its own kind.
             worth = last[kept] + np.minimum(self.column("count")[kept] - 1, 24) * self.quiet_seconds / 24
             kept = kept[np.sort(np.argpartition(worth, excess)[excess:])]
-        capacity = max(min(2 * (len(kept) + 2 * needed), self._limit), len(kept) + needed, _FIRST_CAPACITY)
-        self._hold(self.keys[kept], self.cells[kept], self.details[kept], capacity)
+        capacity = max(min(3 * (len(kept) + needed), self._limit), len(kept) + needed, _FIRST_CAPACITY)
+        self._hold(*(each.take(kept, axis=0) for each in (self.keys, self.cells, self.details)), capacity)
 
     def _hold(self, keys: Hashes, cells: Floats, details: Array, capacity: int) -> None:
         self._size = size = len(keys)
         self.keys, self.cells = np.zeros(capacity, np.uint64), np.zeros((capacity, len(self.columns)))
         self.details = np.zeros(capacity, details.dtype)
-        self.keys[:size], self.cells[:size], self.details[:size] = keys, cells, details
+        self.keys[:size], self.cells[:size], as_bytes(self.details)[:size] = keys, cells, as_bytes(details)
         self._index = np.zeros(1 << (3 * capacity // 2).bit_length(), np.int32)
         _fill_index(self._index, self.keys, size)
 
@@ -128,6 +132,12 @@ class Visit:
     def previous(self, column: str, values: Array) -> Floats:
         """The value that the key's session before this one had, or 0."""
         return _keep(self.table.cells, self.table.columns.index(column), self.rows, values.astype(float), False)
+
+
+@kernel
+def _mix_in(keys: Hashes, part: Hashes) -> None:
+    for at in range(len(keys)):
+        keys[at] = mix(keys[at], part[at])
 
 
 @step
