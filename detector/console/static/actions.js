@@ -38,11 +38,11 @@ export async function act(work, name) {
 }
 
 /** A button that acts. A `shortcut`, such as "Shift+B", presses it too. */
-export function button(text, work, { tone = "plain", shortcut, disabled, key = text, label } = {}) {
+export function button(text, work, { tone = "plain", shortcut, disabled, pressed, key = text } = {}) {
   const attributes = {
     type: "button",
     "data-key": key,
-    "aria-label": label,
+    "aria-pressed": pressed?.toString(),
     "aria-keyshortcuts": shortcut,
     "aria-disabled": Boolean(disabled), // a button that is truly disabled would drop the focus
     onclick: () => disabled || act(work, key),

@@ -71,12 +71,12 @@ function answerCard(path, { incident, teaches }) {
   const report = (what) => ({ labelled, unlabelled }) =>
     [what, labelled && `labelled ${counted(labelled, "session")}`, unlabelled && `took back ${counted(unlabelled, "label")}`].filter(Boolean).join("; ");
   const choice = ([answer, [text, effect, label]]) => [
-    button(text, () => write(path, { answer }).then(report(`Answered “${text}”`)), { tone: incident.answer === answer ? "primary" : "plain" }),
+    button(text, () => write(path, { answer }).then(report(`Answered “${text}”`)), { pressed: incident.answer === answer }),
     h("span.note", effect, label && (teaches ? `, and labels up to ${counted(teaches, "sample")} ${label}.` : ".")),
   ];
   const undo = () => write(path, undefined, "DELETE").then(report("Undid the answer"));
   return card(
-    incident.answer ? `Answered: ${ANSWERS[incident.answer][0].toLowerCase()}` : "What is this?",
+    "What is this?",
     incident.answer && button("Undo", undo),
     h(".answers", Object.entries(ANSWERS).map(choice)),
   );

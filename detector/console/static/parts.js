@@ -5,6 +5,8 @@ import { h } from "./dom.js";
 import { go, query } from "./frame.js";
 import { whole } from "./words.js";
 
+const LONG_FACT = 20;
+
 export const tag = (kind, text = kind) => h(`span.tag.${kind}`, text);
 
 export const card = (title, aside, ...body) =>
@@ -19,8 +21,10 @@ export const bars = (rows) =>
   h(".bars", rows.map(([name, share, text, tone]) => [h("span", name), bar(share, tone), h("span.number", text)]));
 
 /** Values by name. Those that are missing are left out. */
-export const facts = (values) =>
-  h("dl.facts", Object.entries(values).map(([name, value]) => value && h("", h("dt", name), h("dd", value))));
+export function facts(values) {
+  const fact = ([name, value]) => value && h((value.textContent ?? value).length > LONG_FACT ? ".long" : "", h("dt", name), h("dd", value));
+  return h("dl.facts", Object.entries(values).map(fact));
+}
 
 /**
  * A row for each item. A column is [heading, cell], where the heading may end in classes, as in "Sessions.number".

@@ -74,6 +74,7 @@ def test_an_answer_is_undone_and_an_entry_is_previewed_and_never_overwritten(pag
     page.goto(f"{sensor.url}/incidents?id={first.notices[0].id}")
     page.get_by_role("button", name="False alarm").dblclick(delay=150)
     expect(toast(page)).to_contain_text("labelled")
+    expect(page.get_by_role("button", name="False alarm", pressed=True)).to_be_focused()
     assert sensor.get("/labels?label=benign")["total"] > 0
     click(page, "Undo")
     expect(toast(page)).to_contain_text("Undid the answer; took back")

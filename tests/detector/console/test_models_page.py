@@ -59,3 +59,10 @@ def test_a_rollback_happens_once_and_the_harm_is_no_longer_blamed_on_what_serves
     expect(learning).to_contain_text("40 audited sessions that generation 1 scored")
     expect(learning).to_contain_text("serves because it is pinned")
     expect(learning).not_to_contain_text("harm")
+
+    kyoto.hub.database.query(
+        "INSERT INTO generations SELECT 'earlier', number, created_at, outcome, evidence, resolver FROM generations"
+    )
+    page.get_by_role("link", name="Models").click()
+    expect(earlier := page.locator("tr", has_text="of model earlier")).to_have_count(3)
+    expect(earlier.get_by_role("button")).to_have_count(0)
