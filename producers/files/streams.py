@@ -19,6 +19,9 @@ from producers.waiting import without_waiting
 BLOCK_BYTES = 1 << 20
 STANDARD_INPUT = Path("-")
 
+_LINES_IN_A_BLOCK = 10_000
+_LARGEST_BLOCK_BYTES = 8 << 20
+_SAMPLED_BYTES = 1 << 16
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)-?(\d\d)-?(\d\d)(?!\d)")
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
@@ -69,19 +72,19 @@ class InputFile:
         """
         if self.problem:
             raise self.problem
-        return self._read(BLOCK_BYTES) if self.rereadable else without_waiting(self._read(1), b"")
+        return self._read() if self.rereadable else without_waiting(self._read(), b"")
 
-    def _read(self, least_bytes: int) -> Generator[bytes, None, None]:
+    def _read(self) -> Generator[bytes, None, None]:
         parts: list[bytes] = []
-        size, failure = 0, None
+        size, wanted, failure = 0, BLOCK_BYTES, None
         try:
             with ExitStack() as stack:
                 stream = stack.enter_context(xopen(stack.enter_context(self._open()), "rb", threads=0))
-                while part := cast(BufferedIOBase, stream).read1(BLOCK_BYTES - size):
+                while part := cast(BufferedIOBase, stream).read1(wanted - size):
                     parts.append(part)
-                    if (size := size + len(part)) >= least_bytes:
-                        yield b"".join(parts)
-                        parts, size = [], 0
+                    if (size := size + len(part)) >= wanted or not self.rereadable:
+                        yield (block := b"".join(parts))
+                        parts, size, wanted = [], 0, _size_of_block_after(block)
         except Exception as error:  # each codec has errors of its own, with no common base
             failure = error
         if parts:
@@ -116,3 +119,9 @@ def day_in(name: str) -> int | None:
 
 def is_compressed(start: bytes) -> bool:
     return start.startswith(_COMPRESSED)
+
+
+def _size_of_block_after(block: bytes) -> int:
+    """Each block has a fixed cost in the detections, so long lines, as Suricata's are, come in larger blocks."""
+    line_bytes = min(len(block), _SAMPLED_BYTES) // max(1, block.count(b"\n", 0, _SAMPLED_BYTES))
+    return min(max(BLOCK_BYTES, _LINES_IN_A_BLOCK * line_bytes), _LARGEST_BLOCK_BYTES)

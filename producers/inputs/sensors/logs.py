@@ -134,7 +134,7 @@ class SensorLogs:
 
     def _decode_events(self, block: bytes, origin: Origin, first_line: int) -> Batch:
         lines = Chunk.of_lines(EVENTS, block, origin, first_line)
-        if PurePath(origin.source).name.startswith(UNFINISHED_LOGS):  # in JSON, only the file's name tells
+        if any(log in PurePath(origin.source).name for log in UNFINISHED_LOGS):  # in JSON, only the name tells
             self.sensor.skipped.records += len(lines)
             lines = lines.take(slice(0))
         return self.sensor.decode_events(lines)

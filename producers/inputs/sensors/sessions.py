@@ -58,7 +58,8 @@ def flow_batch(table: Array, seen: Observation, records: Batch, words: Mapping[s
     edges = np.cumsum([len(records.text), *map(len, pieces)])
     text, spans = padded(records.text, "".join(pieces).encode()), np.zeros((len(table), len(FLOW.fields), 2), np.int32)
     copied = [(FLOW.index[name], records.schema.index[cell]) for name, cell in _COPIED.items() if name not in words]
-    _point(text, spans, records.spans, np.array(copied), np.array([FLOW.index[name] for name in words]), codes, edges)
+    worded = np.array([FLOW.index[name] for name in words])
+    _point(text, spans, records.spans, np.array(copied, int).reshape(-1, 2), worded, codes, edges)
 
     numbers, slot = np.empty((len(FLOW.number_slot), len(table))), FLOW.number_slot
     # They are rounded as they will be written, so that a session scores the same after a trip through Kafka.
