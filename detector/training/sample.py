@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 MAX_CELLS = 60_000_000
 """Sessions times fields: 2.4 million of Kyoto's, and fewer of a wider schema."""
 
-_BLOCK = 250_000
+_BLOCK = 6_000_000
+"""Cells."""
 
 
 def sample_sessions(batches: Iterable[Batch], limit: int | None = None, seed: int = 0, labelled: bool = True) -> Batch:
@@ -64,7 +65,7 @@ class _Reservoir:
         self._parts.append(self._below_bar(batch, lots))
         taken = len(self._parts[-1][1])
         self._held, self._loose = self._held + taken, self._loose + taken
-        if self._loose > _BLOCK:
+        if self._loose * len(self.schema.fields) > _BLOCK:
             self._join(self._blocks)
         if self._held > 1.2 * self.limit:
             self._shrink()

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from detector.training.giveaways import splits_the_classes, why_a_giveaway
 from detector.training.sample import sample_sessions
 from detector.training.table_labels import Labels
 from producers.core.batch import Batch
+from producers.core.schema import Kind, Schema
 from producers.core.schemas.table import MAX_COLUMNS, Table
 from producers.errors import InputError, listing
 from producers.inputs.tables.files import LabelledTables, column_named
@@ -25,7 +26,7 @@ from producers.records.parse import parse
 
 log = logging.getLogger(__name__)
 
-_ROWS_AT_ONCE = 10_000
+_ROWS_AT_ONCE = 2000
 _SECOND_COPY = re.compile(r"([._]\d|_duplicated_\d)$")
 """How we, pandas, DuckDB and polars number a repeated name."""
 
@@ -54,12 +55,19 @@ def read_tables(paths: Iterable[Path], choices: TableChoices, limit: int | None 
     labels = Labels.of(column, [cells.cell(row, column) for row in firsts], codes, choices.benign)
     survey = survey_of(cells, surveyed_rows(labels.is_benign, labels.is_attack))
     table, left_out = _describe(survey, labels, choices, tables.partial_columns)
+    batches = _typed(cells, table.schema)
+    del cells  # so that they are freed once they have been read again
+    return _screened(table, left_out, choices, batches, limit, seed)
 
-    def typed(first: int) -> Batch:
+
+def _typed(cells: Batch, schema: Schema) -> Iterator[Batch]:
+    """The rows as scoring will parse them, with no text but that of their categories and label."""
+    worded = [field.kind == Kind.CATEGORY or field.name == schema.label_field for field in schema.fields]
+    for first in range(0, len(cells), _ROWS_AT_ONCE):
         part = cells.take(slice(first, first + _ROWS_AT_ONCE))
-        return parse(Chunk.of_records(Layout(table.schema), part.json_lines(), part.places))
-
-    return _screened(table, left_out, choices, map(typed, range(0, len(cells), _ROWS_AT_ONCE)), limit, seed)
+        batch = parse(Chunk.of_records(Layout(schema), part.json_lines(), part.places))
+        batch.spans[:, np.logical_not(worded)] = 0
+        yield batch
 
 
 def read_columns(columns: Columns, choices: TableChoices, limit: int | None = None, seed: int = 0) -> Batch:

@@ -57,7 +57,7 @@ def test_copies_do_not_count_as_sessions():
         train(batch_of(KYOTO, benign + attack[:1] * 50))
 
 
-@pytest.mark.parametrize("block", [250, 250_000])
+@pytest.mark.parametrize("block", [6000, 6_000_000])
 def test_sampling_is_uniform_and_keeps_the_order(block, monkeypatch):
     monkeypatch.setattr(sample, "_BLOCK", block)
     whole = batch_of(KYOTO, [session | {"count": number} for number, session in enumerate(kyoto_sessions(5000))])
