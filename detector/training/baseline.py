@@ -98,8 +98,9 @@ def _is_sweeping(sessions: Batch) -> Flags:
     """Whether a session's own windows show several failures at once, on ports where no outage explains them."""
     failures = np.maximum(sessions.number("source_failed_hosts"), sessions.number("source_failed_services"))
     enough = np.where(among(sessions, "protocol", "icmp"), 20, _SEVERAL)  # a monitor pings many hosts at once
-    sweeping: Flags = has_failed(sessions) & (failures >= enough)
-    return sweeping & ~EVERYDAY[sessions.number("destination_port").astype(int)]
+    everyday = EVERYDAY[sessions.number("destination_port").astype(int)]
+    sweeping: Flags = has_failed(sessions) & (failures >= enough) & ~everyday
+    return sweeping
 
 
 def _is_slip(sessions: Batch) -> Flags:

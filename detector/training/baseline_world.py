@@ -9,7 +9,8 @@ import numpy as np
 from producers.arrays import Array, Flags
 from producers.core.batch import Batch
 from producers.core.places import Origin
-from producers.inputs.sensors.logs import Sensor, SensorLogs
+from producers.inputs.sensors.logs import SensorLogs
+from producers.inputs.sensors.sensor import Sensor
 from producers.records.parse import parse
 from producers.simulator import Traffic, conn_log
 from producers.simulator.attacks import ATTACKS

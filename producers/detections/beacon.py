@@ -117,7 +117,8 @@ def _may_check_in(traffic: Traffic) -> Flags:
     telling_time = (now.port == _NTP) & (now.sent <= _NTP_BYTES * now.table["source_packets"])
     inbound = ~now.from_inside & (SHELLS[now.port] | ~now.tcp)  # that is guessing, or a client of our resolver
     local_chatter = now.to_inside & ~now.tcp
-    return (spoken | persisting) & ~telling_time & ~inbound & ~local_chatter
+    candidates: Flags = (spoken | persisting) & ~telling_time & ~inbound & ~local_chatter
+    return candidates
 
 
 def _evidence(traffic: Traffic, rows: Ints, rhythm: Rhythm, rarity: Rarity, wary: Flags) -> Floats:

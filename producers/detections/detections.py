@@ -29,7 +29,7 @@ _DOUBT_LEFT_BY_AN_ALERT = 0.7
 
 class Claims(NamedTuple):
     ids: list[str]
-    index: Ints
+    finding_of: Ints
     """For each connection, the index in `ids` of the open finding that it is part of, or -1."""
     least_scores: Floats
     """For each connection, the least score that its finding allows its verdict; NaN where there is none."""
@@ -62,7 +62,7 @@ class Detections:
             if not len(claimed):
                 continue
             distinct, index = np.unique(cases, return_inverse=True)
-            traffic.unclaimed[claimed], claims.index[claimed] = False, index + len(claims.ids)
+            traffic.unclaimed[claimed], claims.finding_of[claimed] = False, index + len(claims.ids)
             claims.least_scores[claimed] = ledger.detection.least_verdict_score or np.nan
             claims.ids.extend(self._id(ledger.detection, case) for case in distinct.tolist())
         return claims

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from producers.arrays import Flags, Floats
+from producers.arrays import Flags, Floats, Hashes, Ints
 from producers.detections.detection import HIGH, Detection, Facts, Signs
 from producers.detections.ports import UNACKNOWLEDGED
 from producers.detections.words import counted, span
@@ -35,12 +35,12 @@ class Flood(Detection):
         sent = f"{counted(facts['sessions'], 'connection')} that exchanged nothing in {span(facts['seconds'])}"
         return [sent, f"at least {facts['peak']:,.0f} a second at their peak"]
 
-    def _measure(self, keys: np.ndarray, times: Floats) -> tuple[Floats, Floats]:
+    def _measure(self, keys: Hashes, times: Floats) -> tuple[Floats, Floats]:
         visit = self._rates.visit(keys, times)
         rates = visit.total("recent", np.ones(len(keys)), _FADE_SECONDS) / _FADE_SECONDS
         return rates, visit.peak("peak", rates)
 
-    def _signs(self, rows: np.ndarray, subjects: np.ndarray, rates: Floats, peaks: Floats) -> Signs:
+    def _signs(self, rows: Ints, subjects: Hashes, rates: Floats, peaks: Floats) -> Signs:
         return Signs(rows, subjects, np.where(rates >= self._OPENS_AT_RATE, HIGH, 0), {"peak": peaks})
 
 
@@ -61,4 +61,5 @@ class DistributedFlood(Flood):
 
 def _is_fruitless(now: Connections) -> Flags:
     empty = now.tcp & (now.payload_sent <= 0) & (now.payload_received <= 0)
-    return (now.failed & (now.tcp | ~UNACKNOWLEDGED[now.port])) | (now.partial & empty)
+    fruitless: Flags = (now.failed & (now.tcp | ~UNACKNOWLEDGED[now.port])) | (now.partial & empty)
+    return fruitless

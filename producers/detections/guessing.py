@@ -84,7 +84,7 @@ class Spraying(Detection):
         targets = self._targets.count(subjects, now.destination[rows], now.start[rows])
         alike = targets.group.total("alike", _is_like_the_last(targets.group, now.received[rows])) / targets.group.count
         spraying = (targets.distinct >= self._HOSTS) & (alike >= 0.6)
-        scores = spraying * np.where(now.from_inside[rows], HIGH + 0.05, MEDIUM)
+        scores = np.where(spraying, np.where(now.from_inside[rows], HIGH + 0.05, MEDIUM), 0)
         return Signs(rows, subjects, scores, {"hosts": targets.distinct})
 
     def explain(self, facts: Facts) -> list[str]:

@@ -36,7 +36,7 @@ class Ledger:
         self._name = f"{detection.behaviour} cases"
         self._subjects = memory.table(self._name, "high", "opened", "score", quiet=detection.quiet_seconds)
         saved = memory.keep(self._name, self._saved)
-        self.cases = msgspec.msgpack.decode(saved["cases"], type=dict[int, Case]) if saved else {}
+        self.cases = msgspec.msgpack.decode(saved["cases"].tobytes(), type=dict[int, Case]) if saved else {}
         self._early = deque([saved["early"]] if saved else [])
         """The latest signs that belong to no case yet."""
         self._pending: list[_Pending] = []

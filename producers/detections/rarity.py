@@ -16,7 +16,8 @@ _FEW_CLIENTS, _FEW_OF_A_LARGE_SITE = 5, 0.01
 
 def popular_from(past: Past) -> Floats:
     """The number of clients from which a destination is the site's habit."""
-    return np.maximum(_FEW_CLIENTS, past.site_hosts * _FEW_OF_A_LARGE_SITE)
+    clients: Floats = np.maximum(_FEW_CLIENTS, past.site_hosts * _FEW_OF_A_LARGE_SITE)
+    return clients
 
 
 class Rarity(NamedTuple):

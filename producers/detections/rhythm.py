@@ -38,7 +38,7 @@ class Rhythm(NamedTuple):
     """The share of check-ins that went to another peer than the one before."""
 
     def take(self, wanted: Flags) -> Self:
-        return type(self)(*(column[wanted] for column in self))
+        return self._make(column[wanted] for column in self)
 
 
 _COLUMNS = (*Rhythm._fields[3:], "median", "last_size", "time", "peer", "best", *(f"gap {n}" for n in range(_GAPS)))

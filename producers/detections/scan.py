@@ -4,7 +4,7 @@ import numpy as np
 
 from producers.arrays import Flags, Floats, Hashes, Ints
 from producers.core.connections import ICMP, UDP
-from producers.detections.detection import HIGH, LOW, MEDIUM, Detection, Facts, Signs, ramp
+from producers.detections.detection import HIGH, LOW, MEDIUM, Detection, Facts, Signs
 from producers.detections.ports import EVERYDAY, FIRST_EPHEMERAL, SOUGHT, UNACKNOWLEDGED
 from producers.detections.words import counted, span
 from producers.history.memory import LASTING, Counted, Distinct, Memory
@@ -78,7 +78,7 @@ class Scan(Detection):
                 for name, flags in (("stray", now.stray[rows]), ("udp", protocols == UDP), ("icmp", protocols == ICMP))
             },
         }
-        scores = (weight >= _ENOUGH - 0.5) * (MEDIUM + 0.05 + (HIGH - MEDIUM - 0.05) * ramp(source.count, 20, 1000))
+        scores = np.where(weight >= _ENOUGH - 0.5, np.interp(source.count, (20, 1000), (MEDIUM + 0.05, HIGH)), 0)
         return Signs(rows, sources[wide], scores, facts)
 
     def explain(self, facts: Facts) -> list[str]:
@@ -94,7 +94,10 @@ class Scan(Detection):
         """Several hosts here look for peers on a port that attackers do not, and some peers answer."""
         wide, crowds = np.flatnonzero(hosts >= _CROWD_HOSTS), np.zeros(len(rows))
         crowds[wide] = self._crowd_members.count(kinds[wide], now.source[rows[wide]], now.start[rows[wide]]).distinct
-        return (crowds >= _CROWD) & (servers >= _CROWD) & ~SOUGHT[now.port[rows]] & (now.protocol[rows] != ICMP)
+        peer_to_peer: Flags = (
+            (crowds >= _CROWD) & (servers >= _CROWD) & ~SOUGHT[now.port[rows]] & (now.protocol[rows] != ICMP)
+        )
+        return peer_to_peer
 
 
 class ScatteredProbes(Detection):
@@ -121,7 +124,8 @@ class ScatteredProbes(Detection):
 def _is_probe(now: Connections) -> Flags:
     """Not a late answer from a well-known port, which the sensor logs as a connection of its own."""
     late = (now.port >= FIRST_EPHEMERAL) & EVERYDAY[now.source_port] & (now.stray | ~now.tcp)
-    return ((now.failed & (now.tcp | ~UNACKNOWLEDGED[now.port])) | now.stray) & ~late
+    probes: Flags = ((now.failed & (now.tcp | ~UNACKNOWLEDGED[now.port])) | now.stray) & ~late
+    return probes
 
 
 def _excused_hosts(now: Connections, rows: Ints, servers: Floats) -> Floats:
@@ -137,7 +141,8 @@ def _is_ripe(now: Connections, rows: Ints, hosts: Counted) -> Flags:
     """A connection is logged when it ends, so a client's failures are known some minutes before its successes."""
     sought = SOUGHT[now.port[rows]] | (now.protocol[rows] == ICMP)
     many = hosts.distinct >= np.where(now.to_inside[rows], 35, 85)
-    return sought | many | (now.start[rows] - hosts.group.first >= 10 * MINUTE)
+    ripe: Flags = sought | many | (now.start[rows] - hosts.group.first >= 10 * MINUTE)
+    return ripe
 
 
 def _port_weights(now: Connections, rows: Ints) -> Floats:

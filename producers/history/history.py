@@ -124,8 +124,8 @@ class History:
         self.hours.visit(key_of(hosts, now.start[own] / HOUR), now.start[own])
         rows, arrivals = np.flatnonzero(first_served & now.from_inside & ~now.to_inside), np.zeros(len(now))
         arrivals[rows] = self._hosts.visit(now.source[rows], now.start[rows]).count == 1
-        counts: Floats = np.cumsum(arrivals)
-        return counts + len(self._hosts) - counts[-1]
+        counts: Floats = np.cumsum(arrivals) + len(self._hosts) - arrivals.sum()
+        return counts
 
     def _calls_outside(self, hosts: Hashes, times: Floats) -> Flags:
         rows = self._hosts.find(hosts)

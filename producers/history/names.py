@@ -77,7 +77,8 @@ class Names:
 
     def are_logged(self, times: Floats) -> Flags:
         """Whether DNS answers were being logged around each time, so that the lack of a name means something."""
-        return (times > self._answers[0]) & (times < self._answers[1] + HOUR)
+        logged: Flags = (times > self._answers[0]) & (times < self._answers[1] + HOUR)
+        return logged
 
     def text(self, key: int) -> str | None:
         (row,) = self._texts.find(np.array([key], np.uint64))

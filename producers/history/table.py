@@ -44,6 +44,11 @@ class Table:
     [1.0, 3.0, 4.0]
     """
 
+    _size: int
+    _index: Ints
+    keys: Hashes
+    cells: Floats
+
     def __init__(self, columns: list[str], quiet_seconds: float, limit: int = 1 << 18, details: Any = "V0") -> None:
         """`details` is the type of whatever else a row holds that is no number."""
         self.columns, self.quiet_seconds, self._limit = [*_OWN_COLUMNS, *columns], float(quiet_seconds), limit
@@ -97,7 +102,7 @@ class Table:
             worth = last[kept] + np.minimum(self.column("count")[kept] - 1, 24) * self.quiet_seconds / 24
             kept = kept[np.sort(np.argpartition(worth, excess)[excess:])]
         capacity = max(min(3 * (len(kept) + needed), self._limit), len(kept) + needed, _FIRST_CAPACITY)
-        self._hold(*(each.take(kept, axis=0) for each in (self.keys, self.cells, self.details)), capacity)
+        self._hold(self.keys[kept], self.cells.take(kept, axis=0), self.details.take(kept), capacity)
 
     def _hold(self, keys: Hashes, cells: Floats, details: Array, capacity: int) -> None:
         self._size = size = len(keys)

@@ -22,6 +22,7 @@ from producers.arrays import Array
 from producers.core.connections import CONNECTION, EVENT, Events
 from producers.core.durable import check_format, write_atomically
 from producers.errors import InputError
+from producers.history.table import as_bytes
 from producers.windows.features import SIGHTING
 from producers.windows.tables import Tables
 from producers.windows.windows import Windows
@@ -39,7 +40,7 @@ Arrays = dict[str, Array]
 
 def save_arrays(path: Path, arrays: Arrays) -> None:
     np.savez(content := io.BytesIO(), **arrays, allow_pickle=False)
-    write_atomically(path, content.getbuffer())
+    write_atomically(path, content.getvalue())
 
 
 def load_arrays(path: Path) -> Arrays:
@@ -79,9 +80,7 @@ class Journal:
         if not self._file or self._file.tell() >= self._room or self._entries >= JOURNAL_ENTRIES:
             self._file = self._begin_file()
         table, texts = (entry.table, orjson.dumps(entry.texts)) if isinstance(entry, Events) else (entry, b"")
-        self._file.writelines(
-            [_ENTRY.pack(table.nbytes, len(texts)), np.ascontiguousarray(table).view(np.uint8), texts]
-        )
+        self._file.writelines([_ENTRY.pack(table.nbytes, len(texts)), as_bytes(table).tobytes(), texts])
         self._file.flush()
         self._entries, self.position = self._entries + 1, self.position | {"length": self._file.tell()}
 

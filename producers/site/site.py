@@ -41,6 +41,11 @@ class Observation(NamedTuple):
 
 
 class Site:
+    _findings_pace: Pace
+    _summaries_pace: Pace
+    _involved: set[str | None]
+    """The hosts of the findings that have changed since hosts were last summarised."""
+
     def __init__(
         self, settings: SiteSettings | None = None, state: Path | None = None, position: dict[str, Any] | None = None
     ) -> None:
@@ -70,7 +75,7 @@ class Site:
             found = self._detections.examine(
                 *self._history.observe(connections if timely.all() else connections[timely])
             )
-            claims.index[timely], claims.least_scores[timely] = found.index, found.least_scores
+            claims.finding_of[timely], claims.least_scores[timely] = found.finding_of, found.least_scores
             claims.ids.extend(found.ids)
             self._unsummarised = True
         return Observation(features, *claims)
@@ -133,7 +138,7 @@ class Site:
         least_score = LEAD if settings.hunting else 1.0
         self._detections = Detections(self.sensor, self._memory, self._history.names, self._intel, least_score)
         self._summaries = Summaries(self.sensor, self._history)
-        self._involved: set[str | None] = set()
+        self._involved = set()
         self._unsummarised = False
         self._findings_pace = Pace(_HUNTED_FINDINGS_SECONDS if settings.hunting else _FINDINGS_SECONDS)
         self._summaries_pace = Pace(_SUMMARIES_SECONDS)

@@ -54,7 +54,7 @@ def test_batching_changes_no_session_and_no_finding(connections, at_once, seed):
         notices += site.take_notices()
     found, expected = latest([*notices, *site.take_notices(final=True)]), latest(at_once[1])
     assert sessions == at_once[0]
-    assert {"scan", "flood", "brute force"} <= {each.behaviour for each in expected.values()}
+    assert {"scan", "beacon", "brute force"} <= {each.behaviour for each in expected.values()}
     assert {name: (each.sessions, each.first, each.score, each.ports) for name, each in found.items()} == {
         name: (each.sessions, each.first, each.score, each.ports) for name, each in expected.items()
     }
