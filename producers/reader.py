@@ -9,6 +9,7 @@ from typing import Any
 from producers.core.batch import Batch
 from producers.core.schema import TABLE
 from producers.errors import InputError
+from producers.files.archives import close_archives
 from producers.files.chunking import Chunker
 from producers.files.finished import Pass
 from producers.files.following import Follower
@@ -121,6 +122,7 @@ class Reader:
     def close(self) -> None:
         self._chunks.close()
         self._chunker.name_logs.close()
+        close_archives()
         self.site.close()
 
     def __iter__(self) -> Iterator[Piece]:

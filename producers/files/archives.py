@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import tarfile
 import tempfile
 import weakref
@@ -43,6 +44,11 @@ def open_member(path: Path, name: str) -> IO[bytes]:
     return stream
 
 
+def close_archives() -> None:
+    """Gives back the room of the unpacked ones, once no member is open."""
+    _open_archive.cache_clear()
+
+
 class _Tar:
     """A compressed tar has no index, so it is decompressed once, into a temporary file that has no name."""
 
@@ -55,9 +61,7 @@ class _Tar:
         weakref.finalize(self, self.file.close)
         try:
             if not plain:
-                with xopen(path, "rb", threads=0) as stream:
-                    while data := stream.read1(_COPY_BYTES):  # type: ignore[attr-defined]
-                        self.file.write(data)
+                self._unpack(path)
         except Exception as error:  # each codec has errors of its own, with no common base
             self.damage = "it is cut short" if isinstance(error, EOFError) else f"unpacking it failed: {error}"
         try:
@@ -70,6 +74,14 @@ class _Tar:
                     raise tarfile.ReadError("it is cut short")
         except (OSError, tarfile.TarError) as error:
             self.damage = self.damage or str(error)
+
+    def _unpack(self, path: Path) -> None:
+        room = shutil.disk_usage(folder := tempfile.gettempdir()).free // 2
+        with xopen(path, "rb", threads=0) as stream:
+            while data := stream.read1(_COPY_BYTES):  # type: ignore[attr-defined]
+                if (room := room - len(data)) < 0:
+                    raise OSError(f"it needs over half of the free space in {folder}; name another folder in TMPDIR")
+                self.file.write(data)
 
 
 class _TarMember(io.RawIOBase):

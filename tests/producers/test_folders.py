@@ -9,6 +9,7 @@ import lzma
 import shutil
 import tarfile
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 from xopen import xopen
@@ -111,6 +112,14 @@ def test_a_cut_tar_gives_what_it_still_holds(pack, tmp_path):
     assert {str(each).split(":")[0] for each in reader.failures} == {"cannot read logs", "cannot read conn.01.log"}
 
 
+def test_a_tar_does_not_fill_the_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1 << 20))
+    fill(tmp_path, {"logs.tgz": gzip.compress(tar({"conn.log": conn_log(0, 10), "huge": bytes(1 << 20)}))})
+    reader = Reader([tmp_path])
+    assert numbers(reader) == list(range(10))
+    assert any("TMPDIR" in str(each) for each in reader.failures)
+
+
 def test_every_file_that_is_passed_over_is_named(tmp_path, caplog):
     caplog.set_level(logging.INFO)
     others = {"weird.log": header(["ts", "name"], "weird") + "1\tx\n", "README": "Logs.\n", "empty.log": ""}
@@ -129,6 +138,7 @@ def test_every_file_that_is_passed_over_is_named(tmp_path, caplog):
         (gzip.compress(zipped(HOURS)), "cut short or damaged"),
         (gzip.compress(gzip.compress(conn_log(0, 3))), "compressed twice"),
         (b"\x0c\xa5\x02\x00" + bytes(99), "nfdump -r"),
+        (b"\xd4\xc3\xb2\xa1\x02", "cannot read input: truncated dump file"),
         (b"7z\xbc\xaf\x27\x1c" + bytes(99), "7-Zip"),
         (b"\x7fELF" + bytes(range(200)), "binary, and in no known format"),
         (conn_log(0, 3).decode().encode("utf-16"), "UTF-16"),

@@ -136,7 +136,7 @@ def test_what_a_spreadsheet_makes_of_a_record_is_read_right_or_rejected(tmp_path
     )
     assert [(each["protocol"], each["state"]) for each in Batch.concat(batches).sessions()] == [("tcp", "S0")]
     reasons = [each.reason for batch in batches for each in batch.rejected]
-    assert reasons == ["src_port is 40.5, not a port", "start is 45244.926, not a time"]
+    assert reasons == ["src_port is 40.5, not a port", "start is 45244.926, not a time in epoch seconds or ISO 8601"]
 
 
 def test_under_sampling_a_missing_answer_is_no_failure(tmp_path, caplog):

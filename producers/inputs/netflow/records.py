@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from producers.arrays import Array, Bytes, Flags, Floats, Ints
+from producers.arrays import Array, Bytes, Floats, Ints
 from producers.core.batch import Batch
 from producers.core.connections import ADDRESS, ICMP, ICMP_PARTNERS, TCP
 from producers.core.places import Rejection
 from producers.core.schema import Field, Kind, Schema, detail
 from producers.inputs.sensors.addresses import complete_addresses, ipv4
+from producers.inputs.sensors.connections import reject_faulty
 from producers.inputs.sensors.record import distinct_cells
 from producers.inputs.sensors.times import read_seconds, read_time, spelled_seconds
 from producers.inputs.sensors.words import protocol_of
@@ -110,7 +111,10 @@ def read_halves(lines: Chunk) -> tuple[Array, tuple[Rejection, ...]]:
     faults |= {name: records.number(name) % 1 > 0 for name in ("src_port", "dst_port")}
     _fill(halves, records)
     invalid = np.logical_or.reduce(list(faults.values()))
-    rejected = (*records.rejected, *_rejections(records, lines, faults, invalid))
+    rejected = (
+        *records.rejected,
+        *(reject_faulty(records, lines, faults, invalid, _EXPECTED) if invalid.any() else ()),
+    )
     halves = halves[~invalid]
     if len(halves) and _LOCAL_TIME.fullmatch(records.raw_cell(int(np.argmin(invalid)), "start")):
         halves["start"] -= _utc_offsets(halves["start"])
@@ -171,18 +175,6 @@ def _utc_offsets(clock_times: Floats) -> Floats:
     hours, index = np.unique(clock_times // 3600 * 3600, return_inverse=True)
     offsets: Floats = np.array([hour - time.mktime((*time.gmtime(hour)[:8], -1)) for hour in hours.tolist()])[index]
     return offsets
-
-
-def _rejections(records: Batch, lines: Chunk, faults: dict[str, Flags], invalid: Flags) -> list[Rejection]:
-    line_at = {tuple(place): row for row, place in enumerate(lines.places.table.tolist())} if invalid.any() else {}
-    rejections = []
-    for row in np.flatnonzero(invalid).tolist():
-        name = next(name for name, faulty in faults.items() if faulty[row])
-        cell = records.raw_cell(row, name).decode(errors="replace")
-        reason = f"{name} is {cell:.80}, not {_EXPECTED.get(name, 'a time')}" if cell else f"{name} is missing"
-        line = lines.record(line_at[tuple(records.places.table[row].tolist())])
-        rejections.append(records.places.reject(row, line, reason))
-    return rejections
 
 
 @kernel

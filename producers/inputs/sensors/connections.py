@@ -68,7 +68,9 @@ def read_connections(records: Batch, lines: Chunk) -> Connections:
     if not complete.all() or (table["state"] == NO_STATE).any():
         records, faults = _complete(records, table)
         if (invalid := np.logical_or.reduce(list(faults.values()))).any():
-            rejected = (*records.rejected, *_rejections(records, lines, faults, invalid))
+            stands_in = records.has("timestamp") & ~records.has("ts") & ~records.has("end")
+            faults = {"timestamp": faults["ts"] & stands_in} | faults
+            rejected = (*records.rejected, *reject_faulty(records, lines, faults, invalid, _EXPECTED))
             records = replace(records.take(valid := ~invalid), rejected=rejected)
             table, bad_checksums = table[valid], bad_checksums[valid]
             services = Words(services.distinct, services.of_row[valid])
@@ -111,15 +113,16 @@ def _complete(records: Batch, table: Array) -> tuple[Batch, dict[str, Flags]]:
     return records, faults
 
 
-def _rejections(records: Batch, lines: Chunk, faults: dict[str, Flags], invalid: Flags) -> list[Rejection]:
+def reject_faulty(
+    records: Batch, lines: Chunk, faults: dict[str, Flags], invalid: Flags, expected: dict[str, str]
+) -> list[Rejection]:
+    """A rejection of each invalid record, for its first faulty field. A field is a time unless it is `expected`."""
     line_at = {tuple(place): row for row, place in enumerate(lines.places.table.tolist())}
     rejections = []
     for row in np.flatnonzero(invalid).tolist():
         name = next(name for name, faulty in faults.items() if faulty[row])
-        if name == "ts" and not records.raw_cell(row, "ts") and records.raw_cell(row, "timestamp"):
-            name = "ts" if records.raw_cell(row, "end") else "timestamp"
         cell = records.raw_cell(row, name).decode(errors="replace")
-        reason = f"{name} is {cell:.80}, not {_EXPECTED.get(name, _TIME)}" if cell else f"{name} is missing"
+        reason = f"{name} is {cell:.80}, not {expected.get(name, _TIME)}" if cell else f"{name} is missing"
         line = lines.record(line_at[tuple(records.places.table[row].tolist())])
         rejections.append(records.places.reject(row, line, reason))
     return rejections
