@@ -141,7 +141,8 @@ def _is_ripe(now: Connections, rows: Ints, hosts: Counted) -> Flags:
     """A connection is logged when it ends, so a client's failures are known some minutes before its successes."""
     sought = SOUGHT[now.port[rows]] | (now.protocol[rows] == ICMP)
     many = hosts.distinct >= np.where(now.to_inside[rows], 35, 85)
-    ripe: Flags = sought | many | (now.start[rows] - hosts.group.first >= 10 * MINUTE)
+    slow = (now.start[rows] - hosts.group.first >= 10 * MINUTE) & (hosts.group.gap >= 5)
+    ripe: Flags = sought | many | slow
     return ripe
 
 
