@@ -42,7 +42,7 @@ class Examples:
 
 
 def judge(contest: Contest, examples: Examples) -> Result:
-    """Exemptions play no part here, and the result has none."""
+    """Precedents play no part here, and the result has none."""
     serving, count = contest.serving, len(examples.labels)
     if not count:
         return Result(KEPT, None, {"why": "there are no labels to learn a pattern from", "labels": 0})
@@ -88,7 +88,7 @@ def _try_challenger(contest: Contest, examples: Examples) -> tuple[Resolver, Tri
     anchors, each_anchor = base.anchors, np.ones(len(base.anchors.labels))
     opinions, labels = Opinions.concat(examples.opinions, anchors.opinions), np.append(examples.labels, anchors.labels)
     recency = 0.5 ** (np.arange(count)[::-1] * HALF_LIVES_IN_A_WINDOW / contest.window)
-    current = ~overruled(base.scaler.scale(opinions.features), labels, len(each_anchor))
+    current = ~overruled(base, opinions.features, labels)
     chances = current * np.append(recency, each_anchor * ANCHORS_PER_TREE / len(each_anchor))
     data = ForestData(opinions, labels, chances, np.append(np.ones(count), each_anchor * ANCHOR_WEIGHT))
     challenger, held_out = fit_challenger(data, contest.scaler, base.stacked, contest.seed)

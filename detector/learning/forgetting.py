@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import comb
 from sklearn.neighbors import NearestNeighbors
 
+from detector.models.model import Base
 from producers.arrays import Flags, Floats, Ints
 
 NEIGHBOURHOODS = (8, 24, 64)
@@ -35,13 +36,14 @@ class _Runs(NamedTuple):
     chance: Floats
 
 
-def overruled(scaled: Floats, labels: Ints, anchors: int) -> Flags:
+def overruled(base: Base, features: Floats, labels: Ints) -> Flags:
     """Return which sessions no longer speak for their look-alikes.
 
-    `scaled` has a column for each labelled session, oldest first, and then for that many `anchors`. An anchor proves
-    nothing, since it comes from other traffic, and goes the way of the nearest labelled session.
+    `features` has a column for each labelled session, oldest first, and then for the base's anchors. An anchor proves
+    nothing, since it comes from other traffic, and goes the way of the nearest labelled session. A label overrules
+    only sessions with all the same words, such as the service and the protocol.
     """
-    points, count = scaled.T.clip(-_FARTHEST, _FARTHEST), len(labels) - anchors
+    points, count = base.scaler.scale(features).T.clip(-_FARTHEST, _FARTHEST), len(labels) - len(base.anchors.labels)
     outdated = np.zeros(len(labels), bool)
     if count < NEIGHBOURHOODS[1]:
         return outdated
@@ -51,12 +53,15 @@ def overruled(scaled: Floats, labels: Ints, anchors: int) -> Flags:
     chances, starts = np.hstack([each.chance for each in tested]), np.hstack([each.start for each in tested])
     if chances.min() > PROOF:
         return outdated
-    change = starts[chances.argmin()]
+    change, words = starts[chances.argmin()], features[len(base.encoder.numbers) :]
+    kinds = np.random.default_rng(0).integers(2**40, size=len(words)) @ words.astype(np.int64)
     for members, agrees, _, chance in tested:
         reached = (chance < HINT) & (members[:, 0] >= change)
-        outdated[members[reached[:, None] & ~agrees & (members < change)]] = True
+        alike = kinds[members] == kinds[members[:, :1]]
+        outdated[members[reached[:, None] & alike & ~agrees & (members < change)]] = True
     beside = search.kneighbors(points[count:], 1, return_distance=False)[:, 0]
-    outdated[count:] = outdated[beside] | ((beside >= change) & (labels[beside] != labels[count:]))
+    contradicted = outdated[beside] | ((beside >= change) & (labels[beside] != labels[count:]))
+    outdated[count:] = contradicted & (kinds[beside] == kinds[count:])
     return outdated
 
 

@@ -8,7 +8,9 @@ import pytest
 from detector.learning.contest import Examples, judge
 from detector.learning.gate import Rates
 from detector.learning.outcomes import KEPT, PROMOTED, WITHDRAWN, Contest
+from detector.models.model import STAGES, VERDICTS
 from detector.models.resolver import ALL, AMBIGUOUS
+from producers.core.batch import Batch
 from producers.core.schemas import KYOTO
 from producers.records.parse import batch_of
 from tests.made_up import kyoto_sessions
@@ -87,3 +89,30 @@ def test_a_resolver_is_not_judged_on_labels_that_it_was_fitted_on(model):
 )
 def test_the_gate_weighs_both_kinds_of_error(challenger, wins):
     assert challenger.beats(Rates(0.90, 0.90, 0.10)) == wins
+
+
+def test_benign_labels_alone_cannot_teach_that_the_trained_attacks_are_harmless(model):
+    attacks = (batch := sessions(600, 6)).take(batch.labels == 1)
+    result = contest(model, attacks.take(slice(60)), np.zeros(60, np.int64))
+    learned = model.having_learned(result.lessons, 1) if result.lessons else model
+    assert accuracy(learned, attacks) >= 0.95 * accuracy(model, attacks)
+    assert [result.evidence[each]["recall"] for each in ("challenger", "serving", "ensemble")] == [None] * 3
+
+
+def test_labels_that_a_change_of_class_has_overruled_are_forgotten(model):
+    before, later = sessions(1500, 7), sessions(2000, 9, shifted=True)
+    assert contest(model, Batch.concat([before, sessions(250, 8)])).evidence["forgotten"] == 0
+    flipped = [each | {"label": -1} for each in kyoto_sessions(1000, 8) if each["service"] == "ssh"]
+    result = contest(model, Batch.concat([before, batch_of(KYOTO, flipped)]))
+    assert result.evidence["forgotten"] > 50
+    assert accuracy(model.having_learned(result.lessons, 1), later) > accuracy(model, later) + 0.08
+
+
+def test_a_session_unlike_training_is_not_benign_until_its_like_is_labelled(model):
+    huge = [each | {"source_bytes": 10**9, "label": 1} for each in kyoto_sessions(5) if each["service"] != "ssh"]
+    scores = model.score_sessions(huge)
+    assert {(VERDICTS[v], STAGES[s]) for v, s in zip(scores.verdicts, scores.stages, strict=True)} == {
+        ("ambiguous", "novelty")
+    }
+    result = contest(model, batch_of(KYOTO, [*kyoto_sessions(300, 1, shifted=True), *huge]))
+    assert not model.having_learned(result.lessons, 1).score_sessions(huge).verdicts.any()

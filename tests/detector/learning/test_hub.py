@@ -167,3 +167,31 @@ def test_a_rise_in_errors_starts_a_fit_and_a_killed_trainer_costs_only_that_fit(
         assert (history(hub)[0].outcome, history(hub)[0].evidence["trigger"]) == ("failed", "drift")
         wait_until(lambda: hub.tick(now=100) or len(history(hub)) == 3, seconds=180)
         assert history(hub)[0].outcome == "promoted"
+
+
+def test_taking_labels_back_ends_their_effect_and_the_history_outlives_the_base(open_hub, model, tmp_path):
+    def label_all(hub, name_of, now):
+        hub.label([{"id": f"r{number}", "label": name_of(each)} for number, each in enumerate(SHIFTED)], now)
+        hub.tick(now)
+
+    with open_hub() as hub:
+        hub.receive("review", [request(number) for number in range(len(SHIFTED))], at=0)
+        label_all(hub, lambda each: "malicious" if each["label"] < 0 else "benign", now=1)
+        assert not np.array_equal(hub.serving.score_sessions(SHIFTED).final, model.score_sessions(SHIFTED).final)
+        label_all(hub, lambda _: None, now=2)
+        np.testing.assert_array_equal(hub.serving.score_sessions(SHIFTED).final, model.score_sessions(SHIFTED).final)
+    rebuilt = replace(model, base=replace(model.base, threshold=0.011))
+    with closing(Hub(rebuilt, tmp_path, POLICY, now=3)) as hub:
+        assert [(each.outcome, each.base == model.base.id, each.can_serve, each.serving) for each in history(hub)] == [
+            ("trained", False, True, True),
+            *[(outcome, True, False, False) for outcome in ("withdrawn", "promoted", "trained")],
+        ]
+
+
+def test_open_requests_never_pass_their_limit_though_no_label_comes(open_hub, monkeypatch):
+    monkeypatch.setattr("detector.learning.labels.MAX_OPEN_REQUESTS", 200)
+    with open_hub() as hub:
+        for first in range(0, 700, 7):
+            hub.receive("review", [request(number) for number in range(first, first + 7)], at=0)
+            assert min(first + 7, 190) <= hub.database.value("SELECT count(*) FROM reviews") <= 200
+        assert hub.database.value("SELECT 1 FROM reviews WHERE id = 'r699'")
