@@ -43,7 +43,12 @@ def calls(site, items):
     group, entry = site.get("/reviews")[0], {"network": "10.0.4.0/24"}
     labels = [{"id": session["id"]} for session in site.get(f"/reviews/{group['id']}")["sessions"]]
     reads = ["overview", "learning", "reviews", "reviews?reason=audit", f"reviews?offset={items // 2}"]
-    reads += [f"reviews/{group['id']}", "sessions/r1", "labels", f"labels?label=benign&offset={labels_for(items) // 3}"]
+    reads += [
+        f"reviews/{group['id']}",
+        f"sessions/r{items - 1}",
+        "labels",
+        f"labels?label=benign&offset={labels_for(items) // 3}",
+    ]
     reads += ["incidents", "incidents?status=open&address=10.0.4.0/24", f"incidents?order=latest&offset={items - 50}"]
     reads += ["incidents/beacon", "hosts", "hosts?address=10.0.0.0/8", f"hosts/{VICTIM}", "hosts/192.0.2.1"]
     reads += ["allowlist", "refused", "models", "models?servable=true", "models/calibration"]

@@ -9,7 +9,7 @@ import { empty, filterMenu, nothingListed, pager, table, tag } from "./parts.js"
 import { ago, counted, moment, nextRetrain, percent, short, whole } from "./words.js";
 
 const PAGE = 25;
-const LEGEND = "Rates are on held-out labels: the generation that was serving → the retrained one. A dash means that no label measured it.";
+const LEGEND = "Rates are on held-out labels: the ensemble alone → the retrained model. A dash means that no label measured it.";
 const TRIGGERS = { labels: "new labels", timer: "the timer", drift: "a rise in errors" };
 
 export async function view({ learning, now }) {
@@ -54,11 +54,11 @@ function servingCard(learning, now, { threshold, ceiling }) {
 
 function columns({ enabled, serving: current }) {
   const measured = (rate) => (rate == null ? "–" : percent(rate));
-  const rate = (name) => ({ evidence: { challenger, serving, held_out } }) =>
-    challenger?.[name] != null ? [h("span.muted", `${measured(serving[name])} → `), percent(challenger[name])] : measured(held_out?.[name]);
+  const rate = (name) => ({ evidence: { challenger, ensemble, held_out } }) =>
+    challenger?.[name] != null ? [h("span.muted", `${measured(ensemble[name])} → `), percent(challenger[name])] : measured(held_out?.[name]);
   const labels = ({ baseline, labels, benign, attacks }) => (baseline ? NaN : (labels ?? benign + attacks));
   const context = ({ trigger, sessions, against }) =>
-    trigger && `Started by ${TRIGGERS[trigger] ?? trigger} after ${counted(sessions, "session")}, against generation ${against}`;
+    trigger && `Started by ${TRIGGERS[trigger] ?? trigger} after ${counted(sessions, "session")}, while generation ${against} served`;
   const state = ({ number, serving, pinned, can_serve }) =>
     serving ? [tag("serving"), pinned && [" ", tag("pinned")]] : can_serve && enabled && choose("Serve", `/models/${number}/pin`, `serve ${number}`);
   return [
@@ -77,6 +77,6 @@ function columns({ enabled, serving: current }) {
 function summaryOf(outcome, { why, preset, baseline, challenger, scope, held_back }) {
   if (baseline) return "Built with no labels, from this site's own traffic and simulated attacks";
   if (outcome === "trained") return `As trained${preset ? `, with the ${preset} preset` : ""}`;
-  const found = outcome === "promoted" && challenger ? `Better on held-out labels, for ${scope} sessions` : why.replace(/: (recall|false positives) .*/, "");
+  const found = outcome === "promoted" && challenger ? `Better on held-out labels than the ensemble alone, for ${scope} sessions` : why.replace(/: (recall|false positives) .*/, "");
   return held_back ? `${found}. Another generation was pinned, so it did not take over.` : found;
 }

@@ -20,14 +20,14 @@ ASK_ABOUT_ALL = LearningPolicy(label_budget=1, retrain_seconds=0, wait_for_fit=T
 
 
 class Site(ExitStack):
-    def __init__(self, model, folder, policy=ASK_ABOUT_ALL, host="127.0.0.1", token=None):
+    def __init__(self, model, folder, policy=ASK_ABOUT_ALL, host="127.0.0.1", token=None, verdict_folder=None):
         super().__init__()
         incidents = self.enter_context(closing(Incidents(folder))) if model.base.schema is FLOW else None
         self.hub = self.enter_context(closing(Hub(model, folder, policy, time.time(), incidents)))
         self.status, listener = Status(), self.enter_context(bind(host, 0))
         self.status.unready = None
         server = self.enter_context(closing(Server(listener, self.status, token, folder)))
-        self.enter_context(server.showing(self.hub))
+        self.enter_context(server.showing(self.hub, verdict_folder))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.http = self.enter_context(httpx.Client(base_url=self.url, timeout=60, trust_env=False))
         sink = HubLink(SimpleNamespace(write=lambda *_: None), self.hub)

@@ -2,10 +2,13 @@
 
 import re
 
+import numpy as np
 from playwright.sync_api import expect
 
+from detector.stream.verdicts import write_verdicts
 from tests.detector.console.browsing import settle, toast
 from tests.detector.console.scenes import DOMAIN, SERVER, VICTIM, beacon, summary_of_the_victim
+from tests.detector.console.site import Site
 from tests.detector.incidents.flows import START, found, scan
 
 
@@ -101,3 +104,17 @@ def test_an_answer_is_undone_and_an_entry_is_previewed_and_never_overwritten(pag
     assert sensor.get("/allowlist")["entries"] == [entry]
     click(page, "Remove")
     expect(page.get_by_text("It is empty")).to_be_visible()
+
+
+def test_a_host_with_no_summary_is_described_from_the_verdict_files(page, sensor_model, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    calls = beacon(40)
+    (out / "malicious.jsonl").write_bytes(write_verdicts(calls, sensor_model.score(calls), np.arange(40), "model.0"))
+    with Site(sensor_model, tmp_path, verdict_folder=out) as site:
+        page.goto(f"{site.url}/hosts?address={SERVER}")
+        latest = page.locator("section", has_text="Latest sessions")
+        expect(latest).to_contain_text("hold 40 sessions")
+        expect(latest.locator("tbody tr").first).to_contain_text("C39")
+        expect(page.locator("section", has_text="Peers").locator("td")).to_contain_text([VICTIM, "443", "40"])
+        expect(page.get_by_role("img", name="Sessions in each")).to_be_visible()
+        assert "not an IP address" in site.get("/hosts/nobody/activity", 422)["detail"]

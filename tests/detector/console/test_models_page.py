@@ -31,7 +31,7 @@ def audit(site, count, score):
 
 def test_a_rollback_happens_once_and_the_harm_is_no_longer_blamed_on_what_serves(page, kyoto):
     unmeasured = {"recall": None, "false_positive_rate": 0.25}
-    promote(kyoto, challenger=unmeasured, serving=unmeasured, scope="all", labels=40)
+    promote(kyoto, challenger=unmeasured, ensemble=unmeasured, scope="all", labels=40)
     audit(kyoto, 40, 0.1)
     promote(kyoto)
     audit(kyoto, 40, 0.9)
