@@ -8,9 +8,6 @@ from typing import Any
 
 import orjson
 
-from detector.outputs.columns import address_of, key_of
-from detector.outputs.search import Query, reading
-
 _STEPS = (1, 10, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400, 365 * 86400)
 _MOST_STEPS = 120
 _MOST_PORTS = 5
@@ -55,6 +52,9 @@ class HostActivity:
 
 def host_activity(out: Path, address: str, since: float | None = None, limit: int = 50) -> HostActivity:
     """Blocks while it reads the files. Raises `ValueError` for a bad address and `InputError` for a bad folder."""
+    from detector.outputs.columns import address_of, key_of  # DuckDB is slow to import
+    from detector.outputs.search import Query, reading
+
     network = ip_network(address)
     query = Query((network,), since=None if since is None else datetime.fromtimestamp(since, UTC))
     with reading(out, query) as matches:

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 _UNKNOWN = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC, KafkaError._UNKNOWN_PARTITION)
 """A broker that is starting says this of every topic, and the library then gives up on its messages."""
 _UNKNOWN_SECONDS = 60
+_AFTER_A_FATAL_ERROR = (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT, KafkaError._FATAL)
 
 
 def _security_config(security: Security) -> dict[str, str]:
@@ -43,6 +44,8 @@ class _Failure:
 
     def __init__(self) -> None:
         self.error: BrokerError | None = None
+        self.dropped: BrokerError | None = None
+        """Set when messages fail because of a fatal error, which the library may report only afterwards."""
         self.returned: list[tuple[str, Any, Any]] = []
         """Messages to send again, each as its topic, value and key."""
 
@@ -59,12 +62,10 @@ class _Failure:
     def note(self, error: KafkaError, topic: str, value: Any, key: Any) -> None:
         if error.code() in _UNKNOWN:
             self.returned.append((topic, value, key))
+        elif error.code() in _AFTER_A_FATAL_ERROR:
+            self.dropped = refused(error.str())
         elif not self.error:
             self.error = undelivered(topic, error.str())
-
-    def check(self) -> None:
-        if self.error:
-            raise self.error
 
 
 class ConfluentProducer:
@@ -102,8 +103,8 @@ class ConfluentProducer:
             except KafkaException as error:
                 sent = len(values) - sum(1 for _ in rest)
                 self._failure.note(error.args[0], topic, values[sent - 1], keys[sent - 1] if keys else None)
-            self._failure.check()
-        self._failure.check()
+            self._check()
+        self._check()
 
     def flush(self) -> None:
         failure, deadline = self._failure, None
@@ -116,11 +117,17 @@ class ConfluentProducer:
                 returned, failure.returned = failure.returned, []
                 for topic, value, key in returned:
                     self.send(topic, [value], [key])
-        failure.check()
+        self._check()
 
     def close(self) -> None:
         self._producer.purge()
         self._serve(self._producer.flush, 0)
+
+    def _check(self) -> None:
+        if self._failure.dropped and not self._failure.error:
+            self._serve(self._producer.poll, 1)
+        if error := self._failure.error or self._failure.dropped:
+            raise error
 
     def _serve(self, wait: Callable[[float], int], seconds: float) -> int:
         """The library raises a fatal error from here, inside a SystemError if it runs one of our callbacks first."""
