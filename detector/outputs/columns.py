@@ -59,7 +59,7 @@ def connect(**settings: str | int) -> Iterator[duckdb.DuckDBPyConnection]:
     with tempfile.TemporaryDirectory(prefix="detector-") as spill:
         fixed = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": spill}
         with duckdb.connect(config={**fixed, "memory_limit": "2GB", **settings}) as database:
-            database.execute("SET enable_progress_bar = false;" + _MACROS)
+            database.execute("SET enable_progress_bar = false; SET parquet_metadata_cache = true;" + _MACROS)
             yield database
 
 

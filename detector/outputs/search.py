@@ -69,6 +69,8 @@ class Matches:
     def __init__(self, database: duckdb.DuckDBPyConnection, files: dict[str, list[Path]], query: Query) -> None:
         self.database = database
         self._values: dict[str, Any] = {}
+        conditions = self._conditions(query)
+        archived = self._holding_matches(files.get("parquet", []), conditions)
         samples = (
             line
             for form, paths in files.items()
@@ -81,9 +83,9 @@ class Matches:
         # CASE, so that a half-written line is never parsed, in whatever order the filters run.
         whole = f"SELECT CASE WHEN json_valid(line) THEN line END AS line FROM ({likely}) WHERE {self._hints(query)}"
         rows, self._values["paths"] = select_columns(whole, session_keys(samples))
-        if "parquet" in files:
-            rows += f" UNION ALL FROM read_parquet({self._bind_paths(files['parquet'])}, hive_partitioning = false)"
-        self._sql = f"WITH matches AS (FROM ({rows}) WHERE verdict IS NOT NULL AND {self._conditions(query)}) "
+        if archived:
+            rows += f" UNION ALL FROM read_parquet({self._bind(_literal(archived))}, hive_partitioning = false)"
+        self._sql = f"WITH matches AS (FROM ({rows}) WHERE verdict IS NOT NULL AND {conditions}) "
 
     def __call__(self, sql: str, before: str = "", **values: Any) -> duckdb.DuckDBPyConnection:
         return self.database.execute(before + self._sql + sql, self._values | values)
@@ -92,12 +94,18 @@ class Matches:
         self._values[name := f"value{len(self._values)}"] = value
         return f"${name}"
 
-    def _bind_paths(self, paths: list[Path]) -> str:
-        return self._bind([glob.escape(str(path)) for path in paths])
+    def _holding_matches(self, archived: list[Path], conditions: str) -> list[Path]:
+        """A first pass over the small columns spares expanding the verdicts of every file that holds no match."""
+        if not archived or not self._values:
+            return archived
+        files = "read_parquet($files, filename = true, hive_partitioning = false)"
+        sql = f"SELECT DISTINCT filename FROM {files} WHERE {conditions}"
+        found = self.database.execute(sql, self._values | {"files": _literal(archived)}).fetchall()
+        return sorted(Path(name) for (name,) in found)
 
     def _lines(self, compression: str, paths: list[Path]) -> str:
         """The CSV reader splits lines without parsing them, which is twice as fast as the JSON reader."""
-        return f"""FROM read_csv({self._bind_paths(paths)}, columns = {{'line': 'VARCHAR'}}, delim = e'\\x01',
+        return f"""FROM read_csv({self._bind(_literal(paths))}, columns = {{'line': 'VARCHAR'}}, delim = e'\\x01',
             quote = '', escape = '', new_line = '\\n', header = false, auto_detect = false, ignore_errors = true,
             strict_mode = false, max_line_size = 4194304, hive_partitioning = false,
             compression = {self._bind(compression)})"""
@@ -120,6 +128,11 @@ class Matches:
     def _times(self, query: Query, time: str) -> list[list[str]]:
         bounds = ((">=", query.since), ("<", query.until))
         return [[f"{time} {sign} {self._bind(at.astimezone(UTC).replace(tzinfo=None))}"] for sign, at in bounds if at]
+
+
+def _literal(paths: list[Path]) -> list[str]:
+    """DuckDB takes every path for a pattern."""
+    return [glob.escape(str(path)) for path in paths]
 
 
 def _all_of(*alternatives: list[str]) -> str:
