@@ -70,7 +70,7 @@ def precision_recall(distributions: Mapping[str, Distribution]) -> Chart:
 
 
 def histogram(counts: Mapping[str, Ints], threshold: float, logarithmic: bool = True) -> Any:
-    """Of scores in `BINS` bins, with the ambiguous band shaded."""
+    """Draw counts of scores in `BINS` bins, with the ambiguous band shaded."""
     centres = (np.arange(BINS) + 0.5) / BINS
     traces = [Bar(x=centres, y=each, name=name) for name, each in counts.items()]
     tallest = max(each.max(initial=1) for each in counts.values())

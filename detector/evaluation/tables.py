@@ -51,7 +51,7 @@ def print_tables(tables: Sequence[Table]) -> None:
 
 
 def evaluation_tables(summary: dict[str, Any]) -> list[Table]:
-    """From `Evaluation.summary`."""
+    """Lay out the figures of `Evaluation.summary`."""
     tables = [_quality(summary)]
     if families := summary["families"]:
         rows = [

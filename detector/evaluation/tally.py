@@ -91,7 +91,7 @@ class Tally:
             raise InputError(f"the sessions span over {MAX_PERIODS:,} {self._by}s; check their times")
 
     def _start_of(self, origin: Origin) -> float | None:
-        """In epoch seconds. A file that is named for a month alone belongs to no day."""
+        """Return the file's first moment in epoch seconds. One that is named for a month alone belongs to no day."""
         if origin.day is None and self._by == "month" and (named := _MONTH.search(origin.source)):
             return datetime(int(named[1]), int(named[2]), 1, tzinfo=UTC).timestamp()
         return origin.day

@@ -16,8 +16,9 @@ from producers.jit import kernel
 
 log = logging.getLogger(__name__)
 
-THRESHOLDS = np.arange(round(NARROWEST * 200) + 1) / 200
-"""Those that may be chosen, after the 0 that begins the first bin of the counts."""
+_STEPS = 200
+THRESHOLDS = np.arange(round(NARROWEST * _STEPS) + 1) / _STEPS
+"""A score's margin is its distance from 0 or 1. These are the edges of the bins that count margins."""
 RECENT_SESSIONS = 1000
 FEWEST_SESSIONS = 100
 ONE_KIND = 0.25
@@ -37,7 +38,7 @@ def ceiling_of(trained: Model, policy: LearningPolicy) -> float | None:
 
 
 def margin_counts(scores: Floats) -> Ints:
-    """For each of `THRESHOLDS`, how many scores it is the last to call ambiguous."""
+    """Count the scores in each bin of `THRESHOLDS`. A threshold calls its own bin and all later ones ambiguous."""
     margins = as_written(np.minimum(scores, 1 - scores))
     return np.bincount(np.searchsorted(THRESHOLDS, margins, side="right") - 1, minlength=len(THRESHOLDS))
 
@@ -94,7 +95,7 @@ def _count(
             period[slot] = now
             if of_kind[slot] > most:
                 continue
-        counts[min(int(margin * 200), len(counts) - 1)] += 1
+        counts[min(int(margin * _STEPS), len(counts) - 1)] += 1
 
 
 class Band:

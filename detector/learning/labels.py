@@ -19,7 +19,7 @@ CLASSES = ("benign", "malicious")
 PERSON, REPLAY = "person", "replay"
 MAX_OPEN_REQUESTS = 100_000
 MAX_LOOK_ALIKES = 100
-"""Of one class in the window, so that a flood cannot push out everything else."""
+"""The window holds at most this many look-alikes of one class, so that a flood cannot push out everything else."""
 
 _WINDOW = f"""
     SELECT id, sequence, label FROM (
@@ -52,7 +52,7 @@ class Label:
 
     @classmethod
     def from_message(cls, message: object, schema: Schema) -> Self:
-        """From `{"id": ..., "label": "benign" | "malicious" | null}`, or a whole verdict with such a `label`."""
+        """Read `{"id": ..., "label": "benign" | "malicious" | null}`, or a whole verdict with such a `label`."""
         if not isinstance(message, dict) or not isinstance(message.get("id"), str) or "label" not in message:
             raise InputError('a label is a JSON object with an "id" and a "label"')
         if message["label"] not in (*CLASSES, None):
@@ -72,7 +72,7 @@ class Window:
     probabilities: Sequence[float]
     sequences: Sequence[int]
     scores: Sequence[float]
-    """As their verdicts had them."""
+    """The scores that their verdicts had."""
     sensors: Sequence[str | None]
 
 

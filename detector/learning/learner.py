@@ -74,7 +74,7 @@ class Learner:
 
     @property
     def new_labels(self) -> int:
-        """Those that no fit has seen yet."""
+        """How many labels no fit has seen yet."""
         return self.labels.sequence - self._fitted
 
     def receive_report(self, report: WorkerReport, at: float) -> None:

@@ -9,9 +9,9 @@ class LearningPolicy:
     label_budget: float | None = None
     """The share of sessions to ask labels for. By default, `replay_budget` or `labels_per_hour`."""
     replay_budget: float = 0.01
-    """For sessions that carry their own label."""
+    """The share to ask for when sessions carry their own label."""
     labels_per_hour: float = 60
-    """For sessions that a person must label."""
+    """How many to ask for when a person must give the labels."""
     label_delay: int = 1000
     """How many more sessions are scored before a session's own label answers the request for it."""
     window: int = 10_000
@@ -21,7 +21,7 @@ class LearningPolicy:
     retrain_seconds: float = 30
     """Any new label from a person starts a fit once the last one is this old."""
     retrain_sessions: int = 50_000
-    """The same in a replay, whose clock counts sessions."""
+    """In a replay, any new label starts a fit once this many sessions have been scored since the last."""
     wait_for_fit: bool = False
     """Pause scoring for each fit, so that a replay learns the same at any speed."""
     seed: int = 0

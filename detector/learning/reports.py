@@ -37,7 +37,7 @@ class Reports:
         self.clock = clock
 
     def latest(self) -> list[dict[str, Any]]:
-        """With the hub's time of hearing it added to each as `heard_at`."""
+        """Return each worker's last report, with the time at which the hub received it as `heard_at`."""
         rows = self._database.query("SELECT report, heard_at FROM workers ORDER BY id")
         reports = (orjson.loads(report) | {"heard_at": heard_at} for report, heard_at in rows)
         return [{name: value for name, value in report.items() if value is not None} for report in reports]

@@ -25,7 +25,7 @@ _TYPICAL_CREDIT = 4.0
 _MOST_CREDIT = 24.0
 _MEMORY = 2000.0
 _LOOK_ALIKE_SLOTS = 1 << 14
-_SALT = 0x5A3F  # data that was shuffled or sampled with the same small seed must not line up with our lots
+_SALT = 0x5A3F  # data that was shuffled or sampled with the same small seed must not line up with our draws
 
 
 class Requests(NamedTuple):
@@ -50,11 +50,11 @@ class Sampler:
         base, features = model.base, scores.ensemble.features
         unfamiliar = base.familiar.excludes(features) if scores.unfamiliar is None else scores.unfamiliar
         interest = np.maximum(_doubt(model, scores), np.float32(_UNFAMILIAR_INTEREST) * unfamiliar)
-        lots = self._random.random(len(interest))
+        draws = self._random.random(len(interest))
         rows, probabilities, audited = _choose(
             interest,
             signatures,
-            lots,
+            draws,
             budget,
             min(AUDIT_SHARE, ENOUGH_AUDITS / (budget or 1)),
             self._look_alikes,
@@ -96,16 +96,16 @@ def _signatures(features: Floats, steps: Floats) -> Hashes:
 def _choose(
     interest: Floats,
     signatures: Hashes,
-    lots: Floats,
+    draws: Floats,
     budget: float,
     audit_share: float,
     look_alikes: Floats,
     tally: Floats,
 ) -> tuple[Ints, Floats, Flags]:
-    rows, probabilities = np.empty(len(lots), np.int64), np.empty(len(lots))
-    audited, chosen = np.empty(len(lots), np.bool_), 0
+    rows, probabilities = np.empty(len(draws), np.int64), np.empty(len(draws))
+    audited, chosen = np.empty(len(draws), np.bool_), 0
     credit, recent_interest, recent_sessions, asked = tally[0], tally[1], tally[2], tally[3]
-    for row in range(len(lots)):
+    for row in range(len(draws)):
         slot = (signatures[row] >> np.uint64(18)) % np.uint64(_LOOK_ALIKE_SLOTS)
         wanted = interest[row] / (1.0 + look_alikes[slot]) if interest[row] else 0.0
         recent_interest = recent_interest * (1 - 1 / _MEMORY) + wanted
@@ -117,8 +117,8 @@ def _choose(
         probability = audit
         if wanted:
             probability = min(1.0, audit + rate * (1 - audit_share) * wanted * recent_sessions / recent_interest)
-        if credit >= 1 and lots[row] < probability:
-            rows[chosen], probabilities[chosen], audited[chosen] = row, probability, lots[row] < audit
+        if credit >= 1 and draws[row] < probability:
+            rows[chosen], probabilities[chosen], audited[chosen] = row, probability, draws[row] < audit
             credit, asked, chosen = credit - 1, asked + 1, chosen + 1
             look_alikes[slot] += 1
             if asked % _MEMORY == 0:

@@ -14,7 +14,7 @@ from producers.arrays import Flags, Floats, Ints
 CAUTIONS = (1.0, 1.5, 2.5, 4.0, 9.0)
 ENOUGH_OF_A_CLASS = 10
 RECALL_TO_KEEP = 0.97
-"""Of the training attacks, while too few attacks are labelled to show what a challenger would miss."""
+"""While few attacks are labelled, a challenger must still catch this share of the attacks among the anchors."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ class Member(Protocol):
         """How many features it takes."""
 
     def probability(self, features: Floats) -> Floats:
-        """Of attack, as float32, for each column of scaled features. The other columns never change it."""
+        """Return a float32 probability of attack for each column of scaled features, whatever the other columns."""
 
 
 Fit = Callable[[Floats, Ints, int], Member]

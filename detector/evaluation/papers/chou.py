@@ -31,7 +31,7 @@ TEST_SESSIONS = 215
 class ChouResults:
     summary: dict[str, Any]
     scores: Distribution
-    """Of the Bayesian combination, over all trials."""
+    """The scores of the Bayesian combination, over all trials."""
     threshold: float
     """This and the importances are those of the first trial."""
     importances: dict[str, float]

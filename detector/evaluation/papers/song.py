@@ -53,7 +53,7 @@ class Protocol:
 class SongResults:
     summary: dict[str, Any]
     tally: Tally
-    """Of the test sessions of all splits."""
+    """It counts the test sessions of all splits."""
     members: dict[str, Distribution]
     threshold_search: tuple[Floats, Floats]
     """`ambiguous_shares` of the cross-validated scores of the first split's training sessions."""
