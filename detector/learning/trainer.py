@@ -81,7 +81,7 @@ def _serve(connection: Connection) -> None:
             try:
                 reply: tuple[Any, str | None] = function(*arguments), None
             except Exception as error:
-                reply = None, f"{type(error).__name__}: {error}"
+                reply = None, str(error) if isinstance(error, DetectorError) else f"{type(error).__name__}: {error}"
             connection.send(reply)
     except (EOFError, OSError):
         return
