@@ -26,6 +26,8 @@ class Service(ExitStack[Any]):
         self.settings, self.status = settings, status
         self.verdict_folder: Path | None = None
         """Where the console may search verdicts, if they go to files."""
+        self.hub: Hub | None = None
+        """The one that the console shows."""
         self._server: Server | None = None
         self._failure: BaseException | None = None
 
@@ -66,6 +68,7 @@ class Service(ExitStack[Any]):
             self._server = Server(listener, self.status, self.settings.token, hub.folder if hub else hub_folder)
             self.callback(self._server.close)
         if hub:
+            self.hub = hub
             self.enter_context(self._server.showing(hub, self.verdict_folder))
         if not was_listening:
             self.status.url = self._server.url
