@@ -1,1 +1,1 @@
-"""The whole product on simulated traffic: train, stream, shift, retrain."""
+"""The whole product in one story: a simulated office, a beacon, its incident, an answer, and what that taught."""
