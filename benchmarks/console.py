@@ -23,7 +23,7 @@ from tests.detector.console.scenes import VICTIM
 
 USUAL, FULL = 10_000, 100_000
 """Open requests, incidents and hosts. A hub keeps no more than the second."""
-REPEATS = 5
+REPEATS = 7
 WINDOW_SECONDS, ROUNDS = 4, 6
 
 _TIME_A_CALL = """async ([method, path, body]) => {

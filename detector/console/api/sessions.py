@@ -78,7 +78,8 @@ def explained(verdict: dict[str, Any], model: Model) -> Explained:
     batch = batch_of(base.schema, [verdict["session"]])
     if not len(batch):
         raise InputError(f"the serving model cannot read this session: {batch.rejected[0].reason}")
-    batch = replace(batch, places=batch.places.at_sensor(_text(verdict.get("sensor"))))
+    if sensor := _text(verdict.get("sensor")):  # what a label exempts belongs to one sensor's site
+        batch = replace(batch, places=batch.places.at_sensor(sensor))
     scores = model.score(batch)
     votes = dict(zip(base.ensemble.names, scores.ensemble.votes[:, 0].tolist(), strict=True))
     drivers = explain(model, batch, _DRIVERS)[0].drivers

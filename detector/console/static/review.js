@@ -55,11 +55,11 @@ export async function view({ learning }) {
 
 async function list() {
   const path = withQuery("/reviews", { ...query, limit: PAGE + 1 });
+  if (wanted && path === listedFor && groups.length > 1) return; // a reviewer never waits for the sorting of a long queue
   const found = await read(path, { seconds: RELOAD_SECONDS });
   if (path !== listedFor) [listedFor, groups, shown] = [path, [], null];
   const listed = found.slice(0, PAGE);
-  const staying = groups.filter(({ id }, index) => id === shown?.group.id || index === wanted?.index || listed.some((each) => each.id === id));
-  if (wanted && groups[wanted.index]) wanted.index = staying.indexOf(groups[wanted.index]);
+  const staying = groups.filter(({ id }) => wanted || id === shown?.group.id || listed.some((each) => each.id === id));
   groups = [...new Map([...staying, ...listed].map((group) => [group.id, group])).values()];
   hasMore = found.length > PAGE;
 }
@@ -88,7 +88,7 @@ function queueItem({ id, size, sessions: [first] }) {
     "button.choice",
     { "data-key": id, "aria-current": isShown, tabindex: isShown ? 0 : -1, onclick: () => act(() => choose(placeOf(id))) },
     h("span.line", h("b.clipped", { title: route(first) }, briefAddress(route(first))), h("span.count", size > 1 && `×${whole(size)}`)),
-    h("span.line", h("span.note.clipped", `${traitsOf(first)} · score ${first.score.toFixed(2)}`), first.reason in REASONS && tag(first.reason)),
+    h("span.line", h("span.note.clipped", [...first.traits, `score ${first.score.toFixed(2)}`].join(" · ")), first.reason in REASONS && tag(first.reason)),
   );
 }
 
