@@ -70,7 +70,7 @@ class Story:
         incident = store.page(wanted).incidents[0]
         say(f"\n{incident.finding.severity.upper()}  {incident.title}", indent=6, bold=True, fg="red")
         say(incident.finding.reason, indent=6)
-        say(f"{self.url}/#/incidents/{incident.id}", indent=6)
+        say(f"{self.url}/incidents?id={incident.id}", indent=6)
         return incident
 
     def _answer(self, incident: Incident) -> None:

@@ -19,6 +19,7 @@ def test_it_says_that_it_is_simulated_and_follows_an_answer_given_in_the_console
     assert story.startswith("This traffic is simulated") and "\x1b" not in story
     assert not re.search(r"(INFO|WARNING) (?!(still )?compiling)", story)
     assert incident["title"] in story and 'You answered "false alarm"' in story
+    assert f"{hub.url}/incidents?id={incident['id']}" in story
     assert re.search(r"after it +(\d+) check-ins: \1 benign", story)
     assert result["sessions"] == result["benign"] + result["ambiguous"] + result["malicious"] > 0
     assert result["simulated"] and result["incidents"] == 1
