@@ -10,40 +10,46 @@ from producers.core.notices import SEVERITIES, Finding, Tally
 GROWTH = 4
 """This many times as much is clearly larger."""
 
-_HOUR = 3600
+_MINUTE, _HOUR = 60, 3600
 _FEW_VALUES = 10
 _CONVINCING_SESSIONS = 20
 
 
 def resembles(finding: Finding, dismissed: Finding) -> bool:
-    """Both have the same sensor, behaviour and subject, and `dismissed` may be an earlier snapshot of `finding`.
-
-    Merely going on at the same pace, as a beacon does, never makes a finding larger.
-    """
+    """Both are the same behaviour of the same subject, and `dismissed` may be an earlier snapshot of `finding`."""
     return not (_is_graver(finding, dismissed) or _is_larger(finding, dismissed) or _has_moved(finding, dismissed))
 
 
+def _is_lasting(finding: Finding) -> bool:
+    """Whether its behaviour goes on for hours by nature, as a beacon does, so that merely going on is no news."""
+    return finding.quiet_seconds > _HOUR
+
+
 def _is_graver(finding: Finding, dismissed: Finding) -> bool:
-    """One step of severity is not enough, since a finding gains that by lasting."""
-    steps = SEVERITIES.index(finding.severity) - SEVERITIES.index(dismissed.severity)
+    """Any finding gains one step of severity by going on, and a lasting one goes from medium to critical."""
+    severity = "high" if _is_lasting(finding) and finding.severity == "critical" else finding.severity
+    steps = SEVERITIES.index(severity) - SEVERITIES.index(dismissed.severity)
     return steps >= 2 or not set(finding.alerts) <= set(dismissed.alerts)
 
 
 def _is_larger(finding: Finding, dismissed: Finding) -> bool:
-    return any(now >= GROWTH * max(then, 3) for now, then in zip(_sizes(finding), _sizes(dismissed), strict=True))
+    """A lasting finding that was dismissed within its first hour is compared over stretches as long as it then was."""
+    stretch = min(_HOUR, max(_MINUTE, dismissed.last - dismissed.first)) if _is_lasting(finding) else _HOUR
+    sizes = zip(_sizes(finding, stretch), _sizes(dismissed, stretch), strict=True)
+    return any(now >= GROWTH * max(then, 3) for now, then in sizes)
 
 
-def _sizes(finding: Finding) -> list[float]:
+def _sizes(finding: Finding, stretch: float) -> list[float]:
     hours = max(1, (finding.last - finding.first) / _HOUR)
     tallies = finding.sources, finding.destinations, finding.ports
-    return [_busiest_hour(finding), finding.volume / hours, *(tally.distinct for tally in tallies)]
+    return [_most_sessions_in(stretch, finding), finding.volume / hours, *(tally.distinct for tally in tallies)]
 
 
-def _busiest_hour(finding: Finding) -> float:
-    """The most sessions in any hour, taking those of each step of the timeline as evenly spread."""
+def _most_sessions_in(seconds: float, finding: Finding) -> float:
+    """It takes the sessions of each step of the timeline as evenly spread."""
     starts, counts = np.array(sorted(finding.timeline) or [(finding.first, finding.sessions)]).T
     edges, totals = np.append(starts, max(finding.last, starts[-1] + 1)), np.append(0, np.cumsum(counts))
-    return float((np.interp(starts + _HOUR, edges, totals) - totals[:-1]).max())
+    return float((np.interp(starts + seconds, edges, totals) - totals[:-1]).max())
 
 
 def _has_moved(finding: Finding, dismissed: Finding) -> bool:

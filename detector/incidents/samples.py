@@ -36,6 +36,16 @@ class SampleStore:
             as_json({row["incident"] for row in rows}),
         )
 
+    def note_times(self, samples: list[tuple[str, str]]) -> None:
+        """Each is a finding's id and a verdict, whose time shows that the finding went on until then."""
+        self._database.query(
+            """UPDATE incidents SET last_sampled = max(last_sampled, latest) FROM (
+                SELECT json_extract(value, '$[0]') AS sampled,
+                max(json_extract(json_extract(value, '$[1]'), '$.session.ts')) AS latest FROM json_each(?) GROUP BY 1
+            ) WHERE finding = sampled AND latest NOT NULL""",
+            as_json(samples),
+        )
+
     def of(self, incident_id: str) -> list[Verdict]:
         return self.of_each([incident_id])[incident_id]
 

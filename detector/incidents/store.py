@@ -21,7 +21,8 @@ MAX_FORMING = 10_000
 MAX_PAGE = 500
 ORDERS = {"severity": "rank DESC, score DESC, sessions DESC, last DESC", "latest": "last DESC"}
 
-_SETTLE_SECONDS = 5
+_SETTLE_SECONDS, _UNSAMPLED_SETTLE_SECONDS = 5, 35
+"""A busy site holds a snapshot back for up to 30 seconds. Samples show that one is due, but DNS findings have none."""
 _INVOLVES = """id IN (SELECT incident FROM involved WHERE lowest BETWEEN ? AND ?
     UNION ALL SELECT incident FROM involved WHERE lowest < highest AND highest >= ? AND lowest <= ?)"""
 _DECODER = msgspec.json.Decoder(list[Incident])
@@ -121,9 +122,10 @@ class IncidentStore:
         """Up to a page of open incidents that their sensor's time has left behind, or that stood still as long."""
         return self._load(
             """id IN (SELECT incidents.id FROM incidents LEFT JOIN json_each(?1) AS times ON times.key = sensor
-            WHERE status = ?2 AND heard_at <= ?3 - ?4
-            AND (last + quiet_seconds < times.value OR heard_at + quiet_seconds < ?3) LIMIT ?5)""",
-            *(as_json(sensor_times), OPEN, now, _SETTLE_SECONDS, MAX_PAGE),
+            WHERE status = ?2 AND (last + quiet_seconds < times.value OR heard_at + quiet_seconds < ?3)
+            AND (last_sampled + quiet_seconds < times.value OR heard_at + quiet_seconds < ?3)
+            AND heard_at <= ?3 - iif(incidents.id IN (SELECT incident FROM samples), ?4, ?5) LIMIT ?6)""",
+            *(as_json(sensor_times), OPEN, now, _SETTLE_SECONDS, _UNSAMPLED_SETTLE_SECONDS, MAX_PAGE),
         )
 
     def save(self, incidents: Collection[Incident]) -> None:

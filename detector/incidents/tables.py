@@ -38,7 +38,8 @@ _MIGRATIONS = (
         id TEXT PRIMARY KEY, finding TEXT, subject TEXT, host TEXT, status TEXT, entry_id TEXT,
         rank INTEGER, score REAL, sessions INTEGER, first REAL, last REAL, quiet_seconds REAL, heard_at REAL,
         sensor TEXT, behaviour TEXT, name TEXT, lowest_source TEXT, highest_source TEXT,
-        lowest_target TEXT, highest_target TEXT, lowest_port INTEGER, highest_port INTEGER
+        lowest_target TEXT, highest_target TEXT, lowest_port INTEGER, highest_port INTEGER,
+        last_sampled REAL DEFAULT 0  -- may be after `last`, since samples come at once and snapshots in turn
     );
     CREATE INDEX incidents_by_finding ON incidents (finding);
     CREATE INDEX incidents_by_subject ON incidents (subject, behaviour, status);

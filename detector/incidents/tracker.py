@@ -10,10 +10,10 @@ from detector.incidents.allowlist import Allowlist
 from detector.incidents.announcing import announce
 from detector.incidents.counted import Counted
 from detector.incidents.courier import Courier
-from detector.incidents.incident import CLOSED, FORMING, OPEN, SILENCED, Answer, Incident
+from detector.incidents.incident import FORMING, OPEN, SILENCED, Answer, Incident
 from detector.incidents.outbox import Outbox
 from detector.incidents.resemblance import resembles
-from detector.incidents.silencing import changed_by_allowlist, compare_with_dismissals
+from detector.incidents.silencing import changed_by_allowlist, compare_with_dismissals, within_reach_of
 from detector.incidents.store import IncidentStore
 from detector.incidents.summaries import snapshots_from
 from detector.incidents.tables import open_database
@@ -64,9 +64,7 @@ class Incidents:
             incident.answered_finding = incident.finding if answer else None
             compare_with_dismissals([incident], self.store)
             self._reconsider([incident], now)
-            same_subject = self.store.of_subjects([incident.finding], (OPEN, CLOSED, SILENCED))
-            others = [each for each in same_subject if each.id != incident.id]
-            compare_with_dismissals(others, self.store)
+            compare_with_dismissals(others := within_reach_of(incident, self.store), self.store)
             self._reconsider(others, now)
         return incident
 
@@ -121,6 +119,7 @@ class Incidents:
         compare_with_dismissals([each for each in formed if each.status in (FORMING, SILENCED)], self.store)
         announce(formed, self.store.samples, self.outbox, now)
         self.store.save(changed.values())
+        self.store.samples.note_times(samples)
 
     def _reconsider(self, incidents: Collection[Incident], now: float) -> None:
         """Save incidents whose answer or silencing has changed. One that comes back may have ended meanwhile."""

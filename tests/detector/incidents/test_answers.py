@@ -11,6 +11,7 @@ from detector.models.model import VERDICTS
 from tests.detector.incidents.flows import NOW, START, attack, batch, finding_of, found, ordinary, scan
 
 DAY = 86400
+LASTING = {"quiet_seconds": DAY / 2}
 
 
 def open_scan(site, *arguments, **fields):
@@ -92,6 +93,9 @@ def sweep(count, start=START, subnet=1, port=445):
         (calls(60), calls(61), {"severity": "critical"}, False),
         (calls(60), calls(61), {"alerts": ("ET MALWARE",)}, False),
         (calls(60), calls(61), {"volume": 10**9}, False),
+        (calls(30, every=5), calls(9000, every=5), {"severity": "critical"} | LASTING, True),  # dismissed at once
+        (calls(30, every=5), calls(9000, START + DAY, every=5), LASTING, True),
+        (calls(30, every=5), calls(9000, START + DAY, every=1), LASTING, False),
         (sweep(80), sweep(250), {}, True),
         (sweep(200), sweep(230, START + DAY), {}, True),
         (sweep(200), sweep(200, START + DAY, subnet=2), {}, False),

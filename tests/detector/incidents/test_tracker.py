@@ -1,5 +1,7 @@
 """From findings to incidents, through a real worker and a real hub."""
 
+from dataclasses import replace
+
 import numpy as np
 import orjson
 import pytest
@@ -78,6 +80,21 @@ def test_each_sensor_has_its_own_hosts_and_time_and_each_finding_its_own_pause(s
     }
     assert [host.sensor for host in site.incidents.store.hosts.page().hosts] == ["east", "west"]
     assert metrics.REGISTRY.get_sample_value("detector_sensor_open_incidents", {"sensor": "west"}) == 1
+
+
+@pytest.mark.parametrize("answer", [None, "attack"])
+def test_a_snapshot_that_a_busy_site_holds_back_does_not_close_and_reopen_its_incident(site, answer):
+    whole, in_dns = scan(200, ts=lambda n: START + 60 * n), {"behaviour": "DNS tunnel"}
+    site.feed(first := found(whole[:30]))
+    site.feed(batch(notices=[finding_of(whole[:30], **in_dns)]))
+    site.answer(first.notices[0].id, answer)
+    site.feed(replace(found(whole), notices=()), NOW + 1)
+    site.hub.tick(NOW + 29)
+    site.feed(batch(notices=[finding_of(whole), finding_of(whole, **in_dns)]), NOW + 30)
+    assert [action for action, _ in site.story()] == ["opened", "opened", "updated", "updated"]
+    site.feed(batch(ordinary(200, START + 5 * HOUR)), NOW + 31)
+    site.hub.tick(NOW + 70)
+    assert site.statuses() == ["closed", "closed"]
 
 
 @pytest.mark.parametrize("wrong", [1, 15])

@@ -6,8 +6,11 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from detector.incidents.incident import STATUSES
 from detector.incidents.store import Filter
+from tests.detector.incidents.flows import batch
 
 ARCHIVE = Path(__file__).parents[2] / "stored/0.1.0.tar.xz"
 
@@ -39,4 +42,15 @@ def test_every_incident_keeps_its_status_counts_and_samples_and_undelivered_even
         assert outbox.after(outbox.delivered_to("webhook"), 10)[0] == [b'{"undelivered": 1}']
         site.close()
     site.open()
+
+    dismissed = site.incidents.store.get("dismissed").finding
+    again = replace(dismissed, id="again", sensor="east", subject="5e1f0c")
+    others = {"by another": {"host": "192.0.2.99"}, "larger": {"sessions": 50 * again.sessions}}
+    site.feed(batch(notices=[again, *(replace(again, id=name, **changes) for name, changes in others.items())]))
+    assert {each.id: each.status for each in site.listed(sensor="east")} == {
+        "again": "silenced",
+        "by another": "open",
+        "larger": "open",
+    }
     assert site.answer("dismissed", None).incident.status in ("open", "closed")
+    assert site.statuses(sensor="east") == ["open"] * 3
