@@ -12,7 +12,7 @@ import orjson
 
 from detector.app.incident_file import IncidentFile
 from detector.app.service import HUB_TICK_SECONDS, Service
-from detector.incidents.courier import Courier
+from detector.incidents.delivery import Delivery
 from detector.incidents.receivers import receivers_of
 from detector.incidents.tracker import Incidents
 from detector.stream.output_folder import OutputFolder
@@ -42,29 +42,28 @@ def start_incidents(service: Service, folder: Path, output: OutputFolder | Incid
     """Each receiver gets a thread, so that none waits for another."""
     alerts = service.settings.alerts
     incidents = service.enter_context(closing(Incidents(folder, alerts.allowlist)))
-    receivers, couriers = receivers_of(alerts, lambda: service.status.url), incidents.couriers
-    incidents.outbox.recognise({receiver.name: receiver.identity for receiver in receivers})
-    couriers += [Courier(incidents.outbox, receiver) for receiver in receivers]
+    receivers, deliveries = receivers_of(alerts, lambda: service.status.url), incidents.deliveries
+    incidents.outbox.follow_renames({receiver.name: receiver.identity for receiver in receivers})
+    deliveries += [Delivery(incidents.outbox, receiver) for receiver in receivers]
     if isinstance(output, OutputFolder):
         file = IncidentFile(output, incidents.outbox)
-        couriers.append(Courier(incidents.outbox, file, file.delivered))
+        deliveries.append(Delivery(incidents.outbox, file, file.delivered))
     else:
-        couriers.append(Courier(incidents.outbox, output))
-    for courier in couriers:
-        service.callback(_deliver_the_rest, courier)
-        service.repeat(courier.receiver.name, partial(_deliver, courier, 1), HUB_TICK_SECONDS)
+        deliveries.append(Delivery(incidents.outbox, output))
+    for delivery in deliveries:
+        service.callback(_deliver_the_rest, delivery)
+        service.repeat(delivery.destination.name, partial(_deliver, delivery, 1), HUB_TICK_SECONDS)
     return incidents
 
 
-def _deliver(courier: Courier, seconds: float) -> None:
+def _deliver(delivery: Delivery, seconds: float) -> None:
     deadline = time.monotonic() + seconds
-    while courier.step(time.monotonic()) and time.monotonic() < deadline:
+    while delivery.step(time.monotonic()) and time.monotonic() < deadline:
         pass
 
 
-def _deliver_the_rest(courier: Courier) -> None:
-    _deliver(courier, _PARTING_SECONDS)
-    if courier.backlog:
-        log.warning(
-            "the %s has yet to get %d incident events; the next run sends them", courier.receiver.name, courier.backlog
-        )
+def _deliver_the_rest(delivery: Delivery) -> None:
+    _deliver(delivery, _PARTING_SECONDS)
+    if backlog := delivery.backlog:
+        name = delivery.destination.name
+        log.warning("the %s has yet to get %d incident events; the next run sends them", name, backlog)

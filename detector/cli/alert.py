@@ -40,13 +40,13 @@ def send_test_alert(**given: Any) -> None:
     """Send a made-up incident to every receiver, whatever its least severity."""
     import orjson
 
-    from detector.incidents.ecs import trial_event
+    from detector.incidents.ecs import made_up_event
     from detector.incidents.receivers import receivers_of
     from detector.incidents.receivers.receiver import DeliveryError
 
     if not (receivers := receivers_of(gather(AlertSettings, given))):
         raise click.UsageError("give --syslog, --webhook or --receiver, or the --config that names them")
-    event, failures = orjson.dumps(trial_event(time.time())), []
+    event, failures = orjson.dumps(made_up_event(time.time())), []
     for receiver in receivers:
         try:
             if refusals := receiver.send([event], 0):

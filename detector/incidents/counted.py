@@ -15,7 +15,7 @@ from producers.arrays import Flags, Ints
 KEPT_BLOCKS = 20_000
 
 
-class Counted:
+class CountedSessions:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -69,7 +69,7 @@ def to_ecs(
     return _present(**event)
 
 
-def trial_event(now: float) -> dict[str, Any]:
+def made_up_event(now: float) -> dict[str, Any]:
     """A test alert, between addresses that are reserved for documentation."""
     source, target, port = (Tally({value: 1}, 1, value, value) for value in ("192.0.2.1", "198.51.100.1", "9"))
     finding = Finding(

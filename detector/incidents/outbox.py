@@ -36,7 +36,7 @@ class Outbox:
     def note_delivery(self, name: str, number: int) -> None:
         self.database.set(f"{_DELIVERED_TO} {name}", number)
 
-    def recognise(self, identities: dict[str, str]) -> None:
+    def follow_renames(self, identities: dict[str, str]) -> None:
         """Given each receiver's identity by its name, let one whose name has changed keep its place and refusals."""
         with self.database.transaction():
             earlier = {identity: name for name, identity in self.database.setting("receivers", {}).items()}

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from detector.explanation import explain
 from detector.incidents.addresses import address_key
-from detector.incidents.counted import Counted
+from detector.incidents.counted import CountedSessions
 from detector.incidents.incident import FORMING, STATUSES, subject_of
 from detector.incidents.store import IncidentStore
 from detector.messages import SessionSummary
@@ -68,7 +68,7 @@ class _Burst(NamedTuple):
 
 
 def snapshots_from(
-    summaries: Iterable[SessionSummary], counted: Counted, store: IncidentStore, model: Model
+    summaries: Iterable[SessionSummary], counted: CountedSessions, store: IncidentStore, model: Model
 ) -> Snapshots:
     """Add each session that is new to the finding that it continues. The `model` gives the reasons."""
     bursts = [burst for summary in summaries for burst in _bursts(summary, counted)]
@@ -100,7 +100,7 @@ def tally_of(counts: Mapping[str, int], *parts: Tally) -> Tally:
     return Tally(dict(Counter(counts).most_common(_KEPT_VALUES)), distinct, ordered[0], ordered[-1])
 
 
-def _bursts(summary: SessionSummary, counted: Counted) -> Iterator[_Burst]:
+def _bursts(summary: SessionSummary, counted: CountedSessions) -> Iterator[_Burst]:
     new = counted.mark(summary.blocks, np.array(summary.block_of), np.array(summary.lines))
     sources, targets = (np.array(column.split(" "), object) for column in (summary.sources, summary.targets))
     ports, times = np.array(list(map(str, summary.ports)), object), np.array(summary.times) / 1000

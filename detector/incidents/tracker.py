@@ -8,8 +8,8 @@ from pathlib import Path
 from detector import metrics
 from detector.incidents.allowlist import Allowlist
 from detector.incidents.announcing import announce
-from detector.incidents.counted import Counted
-from detector.incidents.courier import Courier
+from detector.incidents.counted import CountedSessions
+from detector.incidents.delivery import Delivery
 from detector.incidents.incident import FORMING, OPEN, SILENCED, Answer, Incident
 from detector.incidents.outbox import Outbox
 from detector.incidents.resemblance import resembles
@@ -34,9 +34,9 @@ class Incidents:
         self.database = open_database(folder)
         self.store, self.outbox = IncidentStore(self.database), Outbox(self.database)
         self.allowlist = Allowlist(self.database, allowlist)
-        self.couriers: list[Courier] = []
-        """Those that take the outbox's events away, for the console to show."""
-        self._counted = Counted(self.database)
+        self.deliveries: list[Delivery] = []
+        """One for each destination of the outbox's events, for the console to show."""
+        self._counted = CountedSessions(self.database)
         self._sensor_times: dict[str, float] = {}
         self._swept_at = self._pruned_at = 0.0
         convert_format_1(self.database, self.store)

@@ -42,10 +42,10 @@ def router(backend: Backend) -> APIRouter:
     def list_receivers() -> Receivers:
         """Without their addresses, which may hold secrets."""
         states = []
-        for courier in incidents_of(backend).couriers:
-            if isinstance(receiver := courier.receiver, Receiver):
+        for delivery in incidents_of(backend).deliveries:
+            if isinstance(receiver := delivery.destination, Receiver):
                 given = receiver.name, receiver.settings.kind, receiver.settings.least_severity
-                states.append(ReceiverState(*given, courier.backlog, courier.refused, courier.fault))
+                states.append(ReceiverState(*given, delivery.backlog, delivery.refused, delivery.fault))
         return Receivers(states)
 
     @api.get("/refused")

@@ -60,6 +60,6 @@ def open_incidents(site, *numbers, **fields):
         site.feed(found(scan(20, f"203.0.113.{number}", uid="é\n<1>"), **fields))
 
 
-def drain(courier, now=0):
-    while courier.step(now):
+def drain(delivery, now=0):
+    while delivery.step(now):
         pass

@@ -104,7 +104,7 @@ def first_format(**changes):
 def test_a_summary_of_the_first_format_keeps_its_behaviours_and_counts_once(site):
     site.hub.receive("reports", [first_format()] * 2, NOW)
     assert [(each.title, each.finding.sessions) for each in site.listed()] == [
-        ("Distributed flood from 120 or more sources to 10.0.0.1 on port 80", 120),
+        ("Distributed flood from 120 sources to 10.0.0.1 on port 80", 120),
         ("Scan from 203.0.113.9 to 10.0.0.1 on port 80", 30),
     ]
 

@@ -13,7 +13,7 @@ import pytest
 from detector import metrics
 from detector.app.incident_file import IncidentFile
 from detector.incidents import outbox
-from detector.incidents.courier import Courier
+from detector.incidents.delivery import Delivery
 from detector.incidents.receivers import receivers_of
 from detector.incidents.receivers.receiver import DeliveryError
 from detector.incidents.settings import AlertSettings
@@ -41,14 +41,14 @@ def receiver_at(url, **settings):
 def test_a_dead_receiver_gets_everything_when_it_is_back_even_after_a_restart(site, scheme, certificate):
     with receiving(scheme, certificate) as server:
         receiver = receiver_at(server.url, alert_ca=certificate)
-    courier = Courier(site.incidents.outbox, receiver)
+    delivery = Delivery(site.incidents.outbox, receiver)
     open_incidents(site, 1, 2, 3)
-    drain(courier)
+    drain(delivery)
     assert metrics.REGISTRY.get_sample_value("detector_outbox_backlog", {"receiver": receiver.name}) == 3
     site.close()
     site.open()
     with receiving(scheme, certificate, server.port) as server:
-        drain(Courier(site.incidents.outbox, receiver))
+        drain(Delivery(site.incidents.outbox, receiver))
         wait_until(lambda: len(server.got) == 3, 5)
     bodies = [each[2] if scheme.startswith("http") else RFC_5424.fullmatch(each)[1] for each in server.got]
     assert list(map(json.loads, bodies)) == site.events()
@@ -57,9 +57,9 @@ def test_a_dead_receiver_gets_everything_when_it_is_back_even_after_a_restart(si
 
 def test_a_webhook_is_tried_again_after_a_pause_under_the_same_key(site):
     with receiving("http", answers=[500, 302]) as server:
-        courier = Courier(site.incidents.outbox, receiver_at(server.url.replace("//", "//me:p%40ss@") + "/hook?a=1"))
+        delivery = Delivery(site.incidents.outbox, receiver_at(server.url.replace("//", "//me:p%40ss@") + "/hook?a=1"))
         open_incidents(site, 1)
-        assert [courier.step(now) for now in (0, 0.1, 1, 60)] == [False, False, False, True]
+        assert [delivery.step(now) for now in (0, 0.1, 1, 60)] == [False, False, False, True]
     sent = [(path, headers["Idempotency-Key"], headers["Authorization"]) for path, headers, _ in server.got]
     assert sent == [("/hook?a=1", f"{site.listed()[0].id}-1", "Basic bWU6cEBzcw==")] * 3
 
@@ -76,9 +76,9 @@ def test_a_webhook_that_never_answers_times_out_and_its_secret_is_not_told(site)
 def test_a_syslog_server_that_hangs_up_has_the_event_only_if_it_read_it(site, reads):
     with receiving("tcp") as server:
         server.RequestHandlerClass = lambda connection, *_: reads and connection.recv(65536)
-        courier = Courier(site.incidents.outbox, receiver_at(server.url))
+        delivery = Delivery(site.incidents.outbox, receiver_at(server.url))
         open_incidents(site, 1)
-        assert courier.step(0) == reads
+        assert delivery.step(0) == reads
 
 
 @pytest.mark.parametrize("scheme", ["tls", "https"])
@@ -98,10 +98,10 @@ def test_a_wrong_address_is_refused_at_once(url):
 def test_an_event_is_dropped_once_every_receiver_has_it(site):
     box = site.incidents.outbox
     with receiving("http") as hook, receiving("tcp") as syslog:
-        prompt, late = (Courier(box, receiver_at(server.url)) for server in (hook, syslog))
+        prompt, late = (Delivery(box, receiver_at(server.url)) for server in (hook, syslog))
         open_incidents(site, 1, 2)
-        for courier, kept in ((prompt, 2), (late, 0)):
-            drain(courier)
+        for delivery, kept in ((prompt, 2), (late, 0)):
+            drain(delivery)
             box.drop_delivered()
             assert len(site.events()) == kept
         open_incidents(site, 3)
@@ -111,9 +111,9 @@ def test_an_event_is_dropped_once_every_receiver_has_it(site):
 def test_an_overflow_is_counted(site, monkeypatch, caplog):
     monkeypatch.setattr(outbox, "KEPT_EVENTS", 2)
     with receiving("http") as server:
-        courier = Courier(site.incidents.outbox, receiver_at(server.url))
+        delivery = Delivery(site.incidents.outbox, receiver_at(server.url))
         open_incidents(site, *range(5))
-        drain(courier)
+        drain(delivery)
     assert len(server.got) == 2 and "has missed 3 events" in caplog.text
 
 
@@ -123,7 +123,7 @@ def test_the_file_holds_each_event_once_through_a_crash_and_a_rotation(site):
     def restart_and_write():
         with ExitStack() as stack:
             file = IncidentFile(OutputFolder(path.parent, stack), site.incidents.outbox)
-            drain(Courier(site.incidents.outbox, file, file.delivered))
+            drain(Delivery(site.incidents.outbox, file, file.delivered))
 
     restart_and_write()
     open_incidents(site, 1)
@@ -141,38 +141,38 @@ def test_the_file_holds_each_event_once_through_a_crash_and_a_rotation(site):
 @pytest.mark.parametrize("status", [408, 429, 500, 503, 301, 401, 403, 404, 410])
 def test_an_event_waits_while_the_receiver_is_busy_or_wrongly_set_up(site, status):
     with receiving("http", answers=[status]) as server:
-        courier = Courier(site.incidents.outbox, receiver_at(server.url))
+        delivery = Delivery(site.incidents.outbox, receiver_at(server.url))
         open_incidents(site, 1, 2)
-        drain(courier)
-        assert (courier.backlog, courier.refused) == (2, 0) and f"answered {status}" in courier.fault
-        drain(courier, 1)
-    assert (courier.backlog, courier.fault, len(server.got)) == (0, None, 3)
+        drain(delivery)
+        assert (delivery.backlog, delivery.refused) == (2, 0) and f"answered {status}" in delivery.fault
+        drain(delivery, 1)
+    assert (delivery.backlog, delivery.fault, len(server.got)) == (0, None, 3)
 
 
 @pytest.mark.parametrize("as_date", [False, True])
 def test_a_receiver_is_left_alone_for_as_long_as_it_asks(site, as_date):
     wait = formatdate(time.time() + 120, usegmt=True) if as_date else "120"
     with receiving("http", answers=[(429, "", {"Retry-After": wait})]) as server:
-        courier = Courier(site.incidents.outbox, receiver_at(server.url))
+        delivery = Delivery(site.incidents.outbox, receiver_at(server.url))
         open_incidents(site, 1)
-        assert [courier.step(now) for now in (0, 60, 121)] == [False, False, True]
+        assert [delivery.step(now) for now in (0, 60, 121)] == [False, False, True]
 
 
 @pytest.mark.parametrize("status", [400, 413, 422])
 def test_a_refused_event_is_set_aside_through_a_restart_until_it_is_sent_again(site, status):
     with receiving("http", answers=[(status, "no good"), 200, status]) as server:
-        courier = Courier(site.incidents.outbox, receiver := receiver_at(server.url))
+        delivery = Delivery(site.incidents.outbox, receiver := receiver_at(server.url))
         open_incidents(site, 1, 2)
-        drain(courier)
+        drain(delivery)
         site.incidents.outbox.drop_delivered()
         site.close()
         site.open()
-        courier, refused = Courier(site.incidents.outbox, receiver), site.incidents.outbox.refused
+        delivery, refused = Delivery(site.incidents.outbox, receiver), site.incidents.outbox.refused
         (refusal,) = refused.page()
-        assert (refusal.why, refusal.action, courier.backlog) == (f"answered {status} no good", "opened", 0)
+        assert (refusal.why, refusal.action, delivery.backlog) == (f"answered {status} no good", "opened", 0)
         for still_refused in (1, 0):
             assert [refused.resend() for _ in range(2)] == [1, 0]
-            drain(courier)
+            drain(delivery)
             assert (
                 metrics.REGISTRY.get_sample_value("detector_outbox_refused", {"receiver": "webhook"}) == still_refused
             )
@@ -183,8 +183,8 @@ def test_a_refused_event_is_set_aside_through_a_restart_until_it_is_sent_again(s
 def test_receivers_without_names_keep_their_backlogs_when_one_is_removed_or_its_address_is_mended(site):
     def start(*urls):
         receivers = receivers_of(AlertSettings(webhook=urls))
-        site.incidents.outbox.recognise({receiver.name: receiver.identity for receiver in receivers})
-        return [Courier(site.incidents.outbox, receiver) for receiver in receivers]
+        site.incidents.outbox.follow_renames({receiver.name: receiver.identity for receiver in receivers})
+        return [Delivery(site.incidents.outbox, receiver) for receiver in receivers]
 
     with receiving("http") as server:
         prompt, _ = start(f"{server.url}/a", f"{server.url}/b")
@@ -195,9 +195,9 @@ def test_receivers_without_names_keep_their_backlogs_when_one_is_removed_or_its_
 
 def test_an_event_too_long_for_a_datagram_holds_up_no_other(site):
     with receiving("udp") as server:
-        courier = Courier(site.incidents.outbox, receiver_at(server.url))
+        delivery = Delivery(site.incidents.outbox, receiver_at(server.url))
         open_incidents(site, 1, reason="x" * 70_000)
         open_incidents(site, 2)
-        drain(courier)
+        drain(delivery)
         wait_until(lambda: server.got, 5)
-    assert (courier.backlog, courier.refused, len(server.got)) == (0, 1, 1)
+    assert (delivery.backlog, delivery.refused, len(server.got)) == (0, 1, 1)

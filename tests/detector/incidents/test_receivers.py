@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from detector.cli import main
-from detector.incidents.courier import Courier
+from detector.incidents.delivery import Delivery
 from detector.incidents.receivers import KINDS, receivers_of
 from detector.incidents.receivers.chat import Slack, Teams
 from detector.incidents.settings import AlertSettings
@@ -23,7 +23,7 @@ HOSTILE = "<!channel> [click](http://evil.example) *&" + " word" * 2000
 
 @pytest.fixture
 def connect(site, monkeypatch):
-    """Starts a server, and a courier that takes the site's events to it."""
+    """Starts a server, and a delivery that takes the site's events to it."""
     monkeypatch.setattr(Slack, "seconds_apart", 0)
     monkeypatch.setattr(Teams, "seconds_apart", 0)
 
@@ -31,7 +31,7 @@ def connect(site, monkeypatch):
         server = stack.enter_context(receiving("http", answers=answers))
         table |= {"kind": kind, "url": server.url + path}
         (receiver,) = receivers_of(AlertSettings(receiver=[table], console_url="https://console.example/"))
-        return server, Courier(site.incidents.outbox, receiver)
+        return server, Delivery(site.incidents.outbox, receiver)
 
     with ExitStack() as stack:
         yield start
@@ -59,9 +59,9 @@ def test_a_receiver_gets_all_of_an_incidents_events_once_it_has_been_severe_enou
 
 
 def test_a_slack_message_links_to_the_incident_and_holds_a_logs_text_as_plain_text(site, connect):
-    server, courier = connect("slack", (200, "ok"))
+    server, delivery = connect("slack", (200, "ok"))
     open_incidents(site, 7, reason=HOSTILE, name=HOSTILE)
-    drain(courier)
+    drain(delivery)
     (message,) = bodies(server)
     header, reason, context = message["blocks"]
     facts, link = context["elements"]
@@ -73,9 +73,9 @@ def test_a_slack_message_links_to_the_incident_and_holds_a_logs_text_as_plain_te
 
 def test_a_teams_card_is_small_and_links_to_the_incident_and_messages_are_paced(site, connect, monkeypatch):
     monkeypatch.setattr(Teams, "seconds_apart", 0.1)
-    (server, courier), began = connect("teams", 202), time.monotonic()
+    (server, delivery), began = connect("teams", 202), time.monotonic()
     open_incidents(site, 7, 8, 9, reason=HOSTILE.replace("o", "語"))
-    drain(courier)
+    drain(delivery)
     assert time.monotonic() - began >= 0.2 and len(server.got[0][2]) < 14_000
     (attachment,) = bodies(server)[0]["attachments"]
     runs = [block["inlines"][0] for block in attachment["content"]["body"]]
@@ -85,22 +85,22 @@ def test_a_teams_card_is_small_and_links_to_the_incident_and_messages_are_paced(
 
 
 def test_splunk_gets_the_event_in_its_envelope(site, connect):
-    server, courier = connect("splunk", token="t0ken", index="security")
+    server, delivery = connect("splunk", token="t0ken", index="security")
     open_incidents(site, 1)
-    drain(courier)
+    drain(delivery)
     ((path, headers, _),), (envelope,) = server.got, bodies(server)
     assert (path, headers["Authorization"]) == ("/services/collector/event", "Splunk t0ken")
     assert (envelope["index"], envelope["time"], [envelope["event"]]) == ("security", 1_600_000_019, site.events())
 
 
 def test_elasticsearchs_hidden_failures_are_retried_or_set_aside_and_nothing_is_stored_twice(site, connect):
-    server, courier = connect("elasticsearch", bulk_reply(201, 429, 400), bulk_reply(409, 201, 400), token="a2V5")
+    server, delivery = connect("elasticsearch", bulk_reply(201, 429, 400), bulk_reply(409, 201, 400), token="a2V5")
     open_incidents(site, 1, 2, 3)
-    drain(courier)
-    assert (courier.backlog, courier.refused) == (3, 0)
-    drain(courier, 1)
+    drain(delivery)
+    assert (delivery.backlog, delivery.refused) == (3, 0)
+    drain(delivery, 1)
     (path, headers, body), (refusal,) = server.got[0], site.incidents.outbox.refused.page()
-    assert (courier.backlog, server.got[1][2], path) == (0, body, "/logs-detector.incidents-default/_bulk")
+    assert (delivery.backlog, server.got[1][2], path) == (0, body, "/logs-detector.incidents-default/_bulk")
     assert (headers["Authorization"], headers["Content-Type"]) == ("ApiKey a2V5", "application/x-ndjson")
     lines = list(map(json.loads, body.splitlines()))
     assert lines[1::2] == site.events() and body.endswith(b"\n")
@@ -108,9 +108,9 @@ def test_elasticsearchs_hidden_failures_are_retried_or_set_aside_and_nothing_is_
 
 
 def test_a_bulk_request_that_is_too_large_is_sent_an_event_at_a_time(site, connect):
-    _, courier = connect("opensearch", 413, bulk_reply(201), 413, path="/mine/_bulk")
+    _, delivery = connect("opensearch", 413, bulk_reply(201), 413, path="/mine/_bulk")
     open_incidents(site, 1, 2)
-    drain(courier)
+    drain(delivery)
     assert [each.title[:21] for each in site.incidents.outbox.refused.page()] == ["Scan from 203.0.113.2"]
 
 
@@ -132,10 +132,10 @@ def test_a_bulk_request_that_is_too_large_is_sent_an_event_at_a_time(site, conne
     ],
 )
 def test_what_each_reply_means(site, connect, kind, answer, fate):
-    _, courier = connect(kind, answer)
+    _, delivery = connect(kind, answer)
     open_incidents(site, 1)
-    drain(courier)
-    assert (courier.backlog, courier.refused) == {"delivered": (0, 0), "waits": (1, 0), "refused": (0, 1)}[fate]
+    drain(delivery)
+    assert (delivery.backlog, delivery.refused) == {"delivered": (0, 0), "waits": (1, 0), "refused": (0, 1)}[fate]
 
 
 def test_secrets_come_from_files_and_variables_and_reach_no_log(site, connect, monkeypatch, tmp_path, caplog):
@@ -144,10 +144,10 @@ def test_secrets_come_from_files_and_variables_and_reach_no_log(site, connect, m
     (tmp_path / "token").write_text("\ufeffs3cret-token\r\n")
     echo = "cannot POST /s3cret-path?sig=s3cret-query with s3cret-key and Bearer s3cret-token"
     secrets = {"token": f"file:{tmp_path}/token", "headers": {"X-Key": "env:KEY"}}
-    server, courier = connect("webhook", (404, echo), (400, echo), path="/s3cret-path?sig=s3cret-query", **secrets)
+    server, delivery = connect("webhook", (404, echo), (400, echo), path="/s3cret-path?sig=s3cret-query", **secrets)
     open_incidents(site, 1)
-    courier.step(0)
-    told = f"{courier.fault} {courier.step(1)} {site.incidents.outbox.refused.page()} {courier.receiver.settings}"
+    delivery.step(0)
+    told = f"{delivery.fault} {delivery.step(1)} {site.incidents.outbox.refused.page()} {delivery.destination.settings}"
     assert (server.got[0][1]["X-Key"], server.got[0][1]["Authorization"]) == ("s3cret-key", "Bearer s3cret-token")
     assert "cannot POST" in caplog.text and "s3cret" not in caplog.text + told
 
