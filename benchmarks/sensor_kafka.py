@@ -35,7 +35,7 @@ def flood(template, sessions):
 
 
 def through(broker, model, log):
-    """The hub's time is what it spent beyond its idle pace."""
+    """The hub's time is counted until it has settled, and includes what it spends while idle."""
     kafka = KafkaSettings(broker, uuid4().hex[:8])
     where = "--bootstrap", broker, "--prefix", kafka.prefix
     run = "run", *where, "--group", kafka.prefix, "--model", model, "--listen", ":0", "--pack"
@@ -46,16 +46,13 @@ def through(broker, model, log):
         worker.wait_for_log("scoring")
         hub.wait_for_log("listening")
         time.sleep(SETTLING_SECONDS)
-        quiet = hub.metric(CPU)
-        time.sleep(SETTLING_SECONDS)
         before, began, children = (worker.metric(CPU), hub.metric(CPU)), time.perf_counter(), sum(os.times()[2:4])
         sessions = timed_json(*command("replay", log, *where, "--state", scratch(), "--json"))["sessions"]
         replay = sum(os.times()[2:4]) - children
         wait_until(lambda: worker.metric("detector_sessions_total") >= sessions, 600)
         seconds, scoring = time.perf_counter() - began, worker.metric(CPU) - before[0]
         time.sleep(SETTLING_SECONDS)
-        idle = (before[1] - quiet) * (time.perf_counter() - began) / SETTLING_SECONDS
-        spent = replay, scoring, max(0, hub.metric(CPU) - before[1] - idle)
+        spent = replay, scoring, hub.metric(CPU) - before[1]
         incidents = json.loads(hub.get("/api/incidents"))["total"]
     to_hub = sum(map(len, topic_messages(kafka, ["reports", "review"]))) // 1000
     return sessions, round(sessions / seconds), *(f"{each:.2f}" for each in spent), to_hub, incidents
