@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from producers.core.batch import Batch
+from producers.core.places import identity
 from producers.core.schema import TABLE
 from producers.errors import InputError
 from producers.files.archives import close_archives
@@ -80,7 +81,8 @@ class Reader:
             present = find_files(filter(Path.exists, paths)) if follow else self.files
             if hold_only_tables(present, self._formats):
                 self._formats = formats(TABLE, self._sensor, self._collector)
-        marks = Marks(position.get("files", {}), restoring=not kept_site)
+        self._home = identity(str(state and state.resolve()))
+        marks = Marks(position.get("files", {}), not kept_site, copied=position.get("home") != self._home)
         self._chunker = Chunker(self._sensor, marks, NameLogs(self.site), position.get("pass", 0))
         self._watcher = Watcher(paths, self._twins, position.get("following") or {}) if follow else None
         if interface:
@@ -96,6 +98,7 @@ class Reader:
         return {
             "pass": self._chunker.this_pass,
             "files": self._chunker.marks.position,
+            "home": self._home,
             "twins": dict(self._twins.position),
             "following": self._watcher and self._watcher.position,
             "netflow": self._collector.position,

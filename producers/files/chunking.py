@@ -72,9 +72,9 @@ class Chunker:
     def _resume(self, opened: Opened, origin: Origin, mark: Mark, restore: bool) -> Iterator[Any]:
         """The blocks after the records that were read before, once those prove to be the same."""
         passed, checksum = 0, 0
-        block: Any
+        blocks: Iterator[Any] = opened.blocks
         rest: Any = ()
-        while passed < mark.records and (block := next(opened.blocks, None)) is not None:
+        while passed < mark.records and (block := next(blocks, None)) is not None:
             if not len(block) and isinstance(opened, OpenText):  # a followed file has no more
                 break
             whole = passed + opened.count(block) <= mark.records
@@ -85,7 +85,7 @@ class Chunker:
             passed, checksum = passed + opened.count(part), opened.checksum(part, checksum)
         if (passed, checksum) != (mark.records, mark.checksum):
             raise ChangedError(opened.file, shorter=passed < mark.records)
-        return chain([rest], opened.blocks) if len(rest) else opened.blocks
+        return chain([rest], blocks) if len(rest) else blocks
 
 
 def _split(opened: Opened, block: Any, count: int | None) -> tuple[Any, Any]:

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from contextlib import closing, suppress
 from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from producers.core.places import identity
 from producers.errors import InputError
 from producers.files.lines import count_lines, split_lines
 from producers.files.opening import OpenColumns, Opened, lines_of
+from producers.files.streams import InputFile
 
 
 class Mark(NamedTuple):
@@ -16,19 +18,28 @@ class Mark(NamedTuple):
     checksum: int
     """Of those records, which proves that a file is the one that was read."""
     beginning: str = ""
-    """A digest of the first record. The marks of 0.1.0 have none, and no `stream`."""
+    """A digest of the first record. The marks of 0.1.0 have none, nor the fields below."""
     stream: str = ""
     """The first part of its records' ids."""
+    path: str = ""
+    inode: int = 0
+
+    def is_of_a_file_besides(self, file: InputFile) -> bool:
+        """Whether its own file is still where it was, so that this one can only be a copy."""
+        with suppress(OSError):
+            return Path(self.path).stat().st_ino == self.inode != file.path.stat().st_ino
+        return False
 
 
 class Marks:
     """A mark's name is made from the file's place and first record, and is at first its `stream` too.
 
-    A file in a new place takes over the earlier mark whose records it begins with, so it keeps its ids.
+    A file in a new place takes over the earlier mark whose records it begins with, so it keeps its ids. A copy
+    of a file that is still there is new input, unless the marks were `copied` with it.
     """
 
-    def __init__(self, saved: dict[str, list[Any]], restoring: bool) -> None:
-        self._marks = {name: Mark(*mark) for name, mark in saved.items()}
+    def __init__(self, saved: dict[str, list[Any]], restoring: bool, copied: bool = False) -> None:
+        self._marks = {name: Mark(*mark[:4] if copied else mark) for name, mark in saved.items()}
         """The most recently read comes last."""
         self._to_restore = set(saved if restoring else ())
         self._moved_streams = {mark.stream for name, mark in self._marks.items() if mark.stream != name}
@@ -58,7 +69,13 @@ class Marks:
     def start(self, name: str, opened: Opened) -> Mark:
         """The file's mark, or a new one at its beginning."""
         mark = self.find(name, opened) or Mark(0, 0, "", identity(name, "new") if name in self._moved_streams else name)
-        return mark._replace(beginning=identity(opened.first_record), stream=mark.stream or name)
+        if not opened.file.rereadable:
+            return mark._replace(beginning=name)  # so that no file takes over the mark of a pipe
+        mark = mark._replace(beginning=identity(opened.first_record), stream=mark.stream or name, path="", inode=0)
+        with suppress(OSError):  # a followed file may have been renamed since it was opened
+            path = opened.file.path.absolute()
+            mark = mark._replace(path=str(path).encode(errors="replace").decode(), inode=path.stat().st_ino)
+        return mark
 
     def put(self, name: str, mark: Mark) -> None:
         if earlier := self._marks.pop(name, None):
@@ -76,6 +93,7 @@ class Marks:
 
     def _earlier_name(self, opened: Opened) -> str | None:
         names = self._unclaimed[identity(opened.first_record)] | self._unclaimed[""]
+        names = {name for name in names if not self._marks[name].is_of_a_file_besides(opened.file)}
         if not names or not opened.file.rereadable:
             return None
         if isinstance(opened, OpenColumns):

@@ -204,6 +204,13 @@ def test_other_logs_get_ids_of_their_own_though_they_begin_alike(tmp_path):
     assert len({*first, *rest}) == 10 + 21 + 10
 
 
+def test_a_copy_is_new_input_unless_the_whole_site_was_copied(tmp_path):
+    ids(reader := Reader([fill(tmp_path / "site", {"conn.log": conn_log(0, 10)})], state=tmp_path / "site" / ".state"))
+    copy = shutil.copytree(tmp_path / "site", tmp_path / "copy")
+    assert len(ids(Reader([copy], position=saved(reader), state=tmp_path / "site" / ".state"))) == 10
+    assert ids(Reader([copy], position=saved(reader), state=copy / ".state")) == []
+
+
 def test_a_resumed_reader_restores_the_windows_of_a_moved_log(tmp_path):
     reader = Reader([fill(tmp_path / "site", {"conn.log": conn_log(0, 30)})])
     reader.read(12)
