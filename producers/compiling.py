@@ -1,4 +1,4 @@
-"""Our changes to how Numba compiles and caches. They use its private parts, so pyproject.toml bounds its version."""
+"""How compiled kernels are cached. This extends Numba's private parts, so pyproject.toml bounds its version."""
 
 import fcntl
 import hashlib
@@ -14,8 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from numba.core import caching
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 
 log = logging.getLogger(__name__)
@@ -88,7 +86,7 @@ class _StampedWithImports:
 class _CacheFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
     _locator_classes = [
         type(locator.__name__, (_StampedWithImports, locator), {})
-        for locator in (caching.UserProvidedCacheLocator, caching.InTreeCacheLocator, caching.UserWideCacheLocator)
+        for locator in caching.CompileResultCacheImpl._locator_classes
     ]
 
 
@@ -116,7 +114,7 @@ def cache_on_disk(dispatcher: Any) -> Any:
         with global_compiler_lock, _holding(lock):
             return compile_alone(signature)
 
-    dispatcher.compile, dispatcher._compiler.pipeline_class = compile_in_turn, _KernelCompiler
+    dispatcher.compile = compile_in_turn
     return dispatcher
 
 
@@ -130,41 +128,3 @@ def _holding(lock: Path) -> Iterator[None]:
     with file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
-
-
-class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_functions(self, module: Any) -> None:
-        """Numba would build a whole optimiser for each function that is merely declared too."""
-        module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                manager, builder = self._codegen._function_pass_manager()
-                manager.run(function, builder)
-
-
-class _KernelCompiler(Compiler):  # type: ignore[misc]
-    def __init__(self, typing: Any, target: Any, _library: Any, *others: Any) -> None:
-        super().__init__(typing, target, library := _KernelLibrary(target.codegen(), "kernel"), *others)
-        library.enable_object_caching()
-
-
-class _InlinedLibrary(JITCodeLibrary):  # type: ignore[misc]
-    """It is optimised and turned into machine code only inside its callers, which saves a fifth of compiling."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        self._shared_module = self._final_module.clone()
-        for shared, own in zip(self._shared_module.functions, self._final_module.functions, strict=True):
-            if not own.is_declaration:
-                if own.linkage.name == "external":
-                    shared.linkage = "linkonce_odr"
-                own.linkage = "available_externally"
-
-
-class StepCompiler(Compiler):  # type: ignore[misc]
-    """Compiles a function that only other compiled functions call."""
-
-    def __init__(self, typing: Any, target: Any, _library: Any, *others: Any) -> None:
-        super().__init__(typing, target, _InlinedLibrary(target.codegen(), "step"), *others)

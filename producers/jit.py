@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from producers.compiling import StepCompiler, cache_on_disk
+from producers.compiling import cache_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -29,5 +29,5 @@ def summing_kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """A piece of a kernel: inlined, and unable to allocate, which spares it Numba's reference counting."""
-    compile_inline = _compiled(forceinline=True, _nrt=False, no_cpython_wrapper=True, pipeline_class=StepCompiler)
+    compile_inline = _compiled(forceinline=True, _nrt=False, no_cpython_wrapper=True)
     return cast(Function, compile_inline(function))

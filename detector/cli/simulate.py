@@ -20,6 +20,7 @@ from detector.cli.framework import Command, option, stop_on_signals
 @options.seed
 def write_simulated(file: IO[bytes], **given: Any) -> None:
     """Write a Zeek conn.log of made-up traffic, to FILE or standard output. It proves no accuracy."""
+    from producers.core.durable import writing
     from producers.simulator import EPOCH, conn_log
     from producers.simulator.spans import as_they_end, spans
 
@@ -29,7 +30,8 @@ def write_simulated(file: IO[bytes], **given: Any) -> None:
     chosen = {name: given[name] for name in ("seed", "attacks", "labelled")}
     pieces = spans(start, None if live else seconds, rate=given["sessions_per_second"], **chosen)
     for number, traffic in enumerate(as_they_end(pieces, stop) if live else pieces):
-        file.write(conn_log(traffic, header=number == 0, labels=given["labelled"] > 0))
-        file.flush()
+        with writing(file.name):
+            file.write(conn_log(traffic, header=number == 0, labels=given["labelled"] > 0))
+            file.flush()
         if stop.is_set():
             break

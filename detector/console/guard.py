@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from producers.core.durable import writing
+
 log = logging.getLogger(__name__)
 
 PROBES = ("/healthz", "/readyz", "/metrics")
@@ -62,7 +64,7 @@ class Guard:
 def kept_token(folder: Path) -> str:
     """The token of a hub that was given none. It is made once, and only its owner can read it."""
     path = folder / "token"
-    with open(path, "a+", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with writing(path), open(path, "a+", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.seek(0)
         if not (token := file.read().strip()):
             file.write(token := secrets.token_hex(24))

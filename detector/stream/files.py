@@ -14,7 +14,7 @@ from producers.core.batch import Batch
 from producers.core.schema import Schema
 from producers.files.streams import STANDARD_INPUT
 from producers.reader import NOTHING_YET, Reader
-from producers.records.chunk import Chunk
+from producers.records.chunk import Piece
 from producers.records.parse import parse
 
 _READING, _PARSING = (metrics.STAGE.labels(stage) for stage in ("read", "parse"))
@@ -73,7 +73,7 @@ class FileSource:
         absent = [path for path in self._paths if path != STANDARD_INPUT and not path.exists()]
         return f"{absent[0]} does not exist yet" if absent else None
 
-    def _read(self, limit: int | None) -> Chunk | None:
+    def _read(self, limit: int | None) -> Piece | None:
         began = time.perf_counter()
         chunk = self._reader.read(limit)
         metrics.SKIPPED.inc(self._reader.skipped.records - self._skipped)
@@ -84,6 +84,6 @@ class FileSource:
         self._unsaved = True
         return self._checked(chunk)
 
-    def _checked(self, chunk: Chunk) -> Chunk:
+    def _checked(self, chunk: Piece) -> Piece:
         self.check_schema(chunk.schema, next((origin.source for origin in chunk.places.origins), "the input"))
         return chunk

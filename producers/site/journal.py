@@ -20,7 +20,7 @@ import orjson
 
 from producers.arrays import Array
 from producers.core.connections import CONNECTION, EVENT, Events
-from producers.core.durable import check_format, write_atomically
+from producers.core.durable import check_format, sync_path, write_atomically, writing
 from producers.errors import InputError
 from producers.history.table import as_bytes
 from producers.windows.features import SIGHTING
@@ -77,18 +77,19 @@ class Journal:
 
     def add(self, entry: Array | Events) -> None:
         """Call it before the site takes the entry in."""
-        if not self._file or self._file.tell() >= self._room or self._entries >= JOURNAL_ENTRIES:
-            self._file = self._begin_file()
         table, texts = (entry.table, orjson.dumps(entry.texts)) if isinstance(entry, Events) else (entry, b"")
-        self._file.writelines([_ENTRY.pack(table.nbytes, len(texts)), as_bytes(table).tobytes(), texts])
-        self._file.flush()
+        with writing(self._folder):
+            if not self._file or self._file.tell() >= self._room or self._entries >= JOURNAL_ENTRIES:
+                self._file = self._begin_file()
+            self._file.writelines([_ENTRY.pack(table.nbytes, len(texts)), as_bytes(table).tobytes(), texts])
+            self._file.flush()
         self._entries, self.position = self._entries + 1, self.position | {"length": self._file.tell()}
 
     @contextmanager
     def keeping(self, position: dict[str, Any] | None) -> Iterator[None]:
         """Save the position within this block. After it, no earlier position can be restored."""
         if self._file:
-            os.fsync(self._file.fileno())
+            sync_path(Path(self._file.name))
         yield
         if position and position["file"] == self.position["file"]:
             for path in self._folder.glob("*.windows*"):
@@ -97,8 +98,8 @@ class Journal:
 
     def close(self) -> None:
         if self._file:
-            os.fsync(self._file.fileno())
-            self._file.close()
+            with writing(self._folder), self._file:
+                os.fsync(self._file.fileno())
             self._file = None
 
     def _begin_file(self) -> BinaryIO:

@@ -8,11 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from detector.app.embedded import run_files
 from detector.app.settings import FileRun, RunSettings
-from detector.cli import main
 from detector.hub.baseline import Baseline
 from detector.learning.labels import open_database
 from detector.models.storage import load_model
@@ -25,7 +23,7 @@ from producers.reader import Reader
 from producers.simulator import EPOCH, conn_log, simulate
 from tests.detector.incidents.flows import START, batch, flow_model, ordinary
 from tests.made_up import write_kyoto
-from tests.support import Process, detector, read_lines, read_topics, wait_until
+from tests.support import Process, invoke, read_lines, read_topics, wait_until
 
 FIRST, NEXT_DAY = simulate(70, shift=False), simulate(20, 1, EPOCH + 25 * 3600, shift=False)
 
@@ -44,15 +42,20 @@ def scored(verdicts):
     return Counter(verdict["session"]["uid"] for verdict in verdicts)
 
 
+def why_unready(run):
+    with pytest.raises(urllib.error.HTTPError) as unready:
+        run.get("/readyz")
+    return unready.value.read().decode()
+
+
 def test_it_waits_builds_and_rebuilds_and_loses_no_session_or_label_to_restarts(tmp_path):
     log, out = tmp_path / "conn.log", tmp_path / "out"
     command = "run", log, "--follow", "--out", out, "--listen", ":0"
-    append(log, FIRST.take(slice(400)))
     with Process(*command) as run:
-        wait_until(lambda: run.metric("detector_baseline_sessions") == 400)
-        with pytest.raises(urllib.error.HTTPError) as unready:
-            run.get("/readyz")
-        assert unready.value.read() == b"waiting for a baseline: 400 of 1,000 sessions"
+        wait_until(lambda: f"{log} does not exist yet" in why_unready(run))
+        append(log, FIRST.take(slice(400)))
+        wait_until(lambda: why_unready(run) == "waiting for a baseline: 400 of 1,000 sessions")
+        assert run.metric("detector_baseline_sessions") == 400
         run.stop()
     archived = log.rename(tmp_path / "archived")
     expected = uids(archived)
@@ -64,7 +67,7 @@ def test_it_waits_builds_and_rebuilds_and_loses_no_session_or_label_to_restarts(
         run.wait_for_log("is provisional")
         wait_until(lambda: run.metric("detector_sessions_total") == len(FIRST))
         assert run.metric("detector_model_provisional") == 1
-        detector("label", "malicious", "--hub", run.url, input=json.dumps(read_lines(out)[0]))
+        invoke("label", "malicious", "--hub", run.url, input=json.dumps(read_lines(out)[0]))
 
     with Process(*command, "--retrain-seconds", 0) as run:  # the last one was killed
         append(log, NEXT_DAY)
@@ -85,13 +88,13 @@ def test_it_waits_builds_and_rebuilds_and_loses_no_session_or_label_to_restarts(
 def test_through_kafka_the_hub_builds_and_rebuilds_while_the_workers_wait(kafka, at_kafka, tmp_path):
     append(first := tmp_path / "first.log", FIRST)
     append(second := tmp_path / "second.log", NEXT_DAY)
-    detector("replay", first, *at_kafka)
+    invoke("replay", first, *at_kafka)
     with Process("run", *at_kafka, "--role", "worker", "--listen", ":0") as worker:
         worker.wait_for_log("waiting for the hub")
         with Process("run", *at_kafka, "--role", "hub", "--listen", ":0") as hub:
             wait_until(lambda: worker.metric("detector_sessions_total") == len(FIRST), 180)
             assert worker.metric("detector_model_provisional") == 1
-            detector("replay", second, "--no-pack", *at_kafka)
+            invoke("replay", second, "--no-pack", *at_kafka)
             wait_until(lambda: not worker.metric("detector_model_provisional"), 180)
             worker.stop()
             hub.stop()
@@ -137,7 +140,7 @@ def test_a_rebuild_without_logs_gathers_a_new_day_in_a_hub_that_is_running(tmp_p
         in_hub.start_afresh(first, rebuild=False)
         in_hub.receive(day)
         assert (in_hub.sessions, in_hub.reload_if_replaced()) == (0, None)
-        assert CliRunner().invoke(main, ["rebuild", "--state", str(tmp_path)]).exit_code == 0
+        assert "gather a day" in invoke("rebuild", "--state", tmp_path).stdout
         assert in_hub.reload_if_replaced().notes[REBUILT_BY_HUB]
         in_hub.receive(day)
         assert in_hub.sessions == 1800 and in_hub.spans_a_day
@@ -145,15 +148,15 @@ def test_a_rebuild_without_logs_gathers_a_new_day_in_a_hub_that_is_running(tmp_p
 
 def test_a_dataset_with_no_model_is_told_to_train(tmp_path, at_kafka):
     kyoto = write_kyoto(tmp_path / "kyoto.txt", 20)
-    detector("replay", kyoto, *at_kafka)
+    invoke("replay", kyoto, *at_kafka)
     for source in ((kyoto, "--out", tmp_path / "out"), (*at_kafka, "--listen", ":0")):
-        message = detector("run", *source, fails=True).stderr
+        message = invoke("run", *source, fails=True).stderr
         assert "holds kyoto sessions" in message and "detector train FILE" in message
 
 
 def test_a_dataset_model_on_sensor_logs_is_refused_with_the_command_to_use(tmp_path, model_folder):
     append(log := tmp_path / "conn.log", FIRST)
-    refusal = detector("run", log, "--model", model_folder, "--out", tmp_path / "out", fails=True)
+    refusal = invoke("run", log, "--model", model_folder, "--out", tmp_path / "out", fails=True)
     assert "train --baseline" in refusal.stderr
 
 

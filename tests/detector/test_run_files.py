@@ -10,8 +10,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from detector.models.storage import save_model
+from producers.simulator import conn_log, simulate
+from tests.detector.incidents.flows import flow_model
 from tests.made_up import COLUMNS, as_rows, kyoto_sessions, write_kyoto
-from tests.support import VERDICTS, Process, detector, detector_json, read_lines, wait_until
+from tests.support import VERDICTS, Process, detector, invoke, invoke_json, read_lines, wait_until
 
 
 def scores(folder):
@@ -26,7 +29,7 @@ def run(model_folder):
 def test_each_record_gets_one_verdict_in_its_file_or_a_rejection(run, model, tmp_path):
     sessions = kyoto_sessions(500, seed=1)
     (path := tmp_path / "20150131.txt").write_text(as_rows(sessions) + "not\ta\tsession\n")
-    result = detector_json(*run(path, out=tmp_path / "out"))
+    result = invoke_json(*run(path, out=tmp_path / "out"))
     assert (result["sessions"], result["rejected"]) == (500, 1)
 
     threshold, expected = model.base.threshold, model.score_sessions(sessions).final
@@ -49,7 +52,8 @@ def test_changing_or_removing_the_label_column_changes_no_score(run, tmp_path):
     unlabelled = "".join("\t".join(str(each[name]) for name in COLUMNS if name != "label") + "\n" for each in sessions)
     forms = [as_rows(sessions), as_rows([each | {"label": -each["label"]} for each in sessions]), unlabelled]
     for number, text in enumerate(forms):
-        detector(*run("-", out=tmp_path / str(number)), "--slim", input=text)
+        (path := tmp_path / f"input-{number}").write_text(text)
+        invoke(*run(path, out=tmp_path / str(number)), "--slim")
     assert len(scores(tmp_path / "0")) == 300
     assert scores(tmp_path / "0") == scores(tmp_path / "1") == scores(tmp_path / "2")
     assert "session" not in read_lines(tmp_path / "0")[0]
@@ -68,16 +72,16 @@ def test_runs_killed_at_random_give_each_record_exactly_once(run, tmp_path):
         with Process(*arguments) as process:
             wait_until(lambda: written() > before or process.popen.poll() is not None)  # noqa: B023
             time.sleep(draw.uniform(0, 0.6))
-    detector(*arguments)
+    invoke(*arguments)
     lines = [record["line"] for record in read_lines(out, (*VERDICTS, "rejected"))]
     assert sorted(lines) == list(range(1, 600_001))
 
 
 def test_a_stopped_run_resumes_with_its_running_statistics(run, tmp_path):
     arguments = run(write_kyoto(tmp_path / "input", 400), out=tmp_path / "out")
-    assert detector_json(*arguments, "--stop-after", 150)["sessions"] == 150
-    assert detector_json(*arguments)["sessions"] == 250
-    assert detector_json(*arguments)["sessions"] == 0
+    assert invoke_json(*arguments, "--stop-after", 150)["sessions"] == 150
+    assert invoke_json(*arguments)["sessions"] == 250
+    assert invoke_json(*arguments)["sessions"] == 0
     assert json.loads((tmp_path / "out" / ".checkpoint.json").read_text())["worker"]["moments"]["count"] == 400
     assert len(read_lines(tmp_path / "out")) == 400
 
@@ -85,10 +89,10 @@ def test_a_stopped_run_resumes_with_its_running_statistics(run, tmp_path):
 def test_a_run_never_destroys_the_results_of_another(run, tmp_path):
     out = tmp_path / "out"
     for name in ("first", "second"):
-        detector(*run(write_kyoto(tmp_path / name, 100), out=out))
+        invoke(*run(write_kyoto(tmp_path / name, 100), out=out))
     assert sorted(verdict["source"] for verdict in read_lines(out)) == ["first"] * 100 + ["second"] * 100
     (out / ".checkpoint.json").unlink()
-    assert "move that file elsewhere" in detector(*run(tmp_path / "first", out=out), fails=True).stderr
+    assert "move that file elsewhere" in invoke(*run(tmp_path / "first", out=out), fails=True).stderr
     assert len(read_lines(out)) == 200
 
 
@@ -101,8 +105,24 @@ def test_a_full_disk_is_one_message_and_the_rerun_loses_nothing(run, tmp_path):
 
     (message,) = detector(*arguments, fails=True, preexec_fn=limit_files).stderr.splitlines()
     assert "cannot write" in message
-    detector(*arguments)
+    invoke(*arguments)
     assert sorted(verdict["line"] for verdict in read_lines(tmp_path / "out")) == list(range(1, 20_001))
+
+
+@pytest.mark.parametrize("room", [100, 60_000, 400_000])
+def test_a_full_disk_names_its_path_wherever_it_strikes_a_site(room, tmp_path):
+    save_model(flow_model(), model := tmp_path / "model")
+    (log := tmp_path / "conn.log").write_bytes(conn_log(traffic := simulate(100), labels=False))
+    arguments = "run", log, "--follow", "--model", model, "--out", tmp_path / "out", "--listen", ":0"
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        failures = [invoke(*command, fails=True) for command in (arguments, ("simulate", tmp_path / "out" / "big.log"))]
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert all(str(tmp_path / "out") in failure.stderr.splitlines()[-1] for failure in failures)
+    invoke(*(each for each in arguments if each != "--follow"))
+    assert len(read_lines(tmp_path / "out")) == len(traffic)
 
 
 def test_a_second_process_on_the_same_output_is_refused_and_sigterm_stops_the_first_cleanly(run, tmp_path):
@@ -128,18 +148,18 @@ def test_a_second_process_on_the_same_output_is_refused_and_sigterm_stops_the_fi
 )
 def test_input_with_nothing_to_score_fails_and_names_the_cause_each_time(text, cause, run, tmp_path):
     (tmp_path / "input").write_text(text)
-    assert cause in detector(*run(tmp_path / "input", out=tmp_path / "out"), fails=True).stderr
-    detector(*run(tmp_path / "input", out=tmp_path / "out"), fails=True)
+    assert cause in invoke(*run(tmp_path / "input", out=tmp_path / "out"), fails=True).stderr
+    invoke(*run(tmp_path / "input", out=tmp_path / "out"), fails=True)
 
 
 def test_options_come_from_a_file_and_variables_and_the_command_line_wins(model_folder, tmp_path, monkeypatch):
     config = tmp_path / "detector.toml"
     config.write_text(f'model = "{model_folder}"\nrate = 5\n[run]\nno-learn = true\nslim = true\nstop_after = 10\n')
     arguments = ("run", write_kyoto(tmp_path / "input", 100), "--out", tmp_path / "out", "--config", config)
-    assert detector_json(*arguments)["sessions"] == 10
+    assert invoke_json(*arguments)["sessions"] == 10
     monkeypatch.setenv("DETECTOR_STOP_AFTER", "20")
-    assert detector_json(*arguments)["sessions"] == 20
-    assert detector_json(*arguments, "--stop-after", 30)["sessions"] == 30
+    assert invoke_json(*arguments)["sessions"] == 20
+    assert invoke_json(*arguments, "--stop-after", 30)["sessions"] == 30
     assert "session" not in read_lines(tmp_path / "out")[0]
     config.write_text("stop-afetr = 10\n")
-    assert "stop-afetr" in detector(*arguments, fails=True).stderr
+    assert "stop-afetr" in invoke(*arguments, fails=True).stderr
