@@ -18,7 +18,7 @@ class IncidentFile:
 
     def __init__(self, out: OutputFolder, outbox: Outbox) -> None:
         self._progress_path = out.folder / ".incidents.json"
-        self._progress: dict[str, Any] = {"marks": {}, "number": 0, "checksum": None} | load_state(self._progress_path)
+        self._progress: dict[str, Any] = load_state(self._progress_path) or {"marks": {}, "number": 0, "checksum": None}
         self._file = out.open("incidents", self._progress["marks"], self._save)
         self._interrupted = False
         events, number = outbox.after(self._progress["number"] - 1, 1)

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from ipaddress import IPv4Address, IPv6Address
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import orjson
@@ -57,8 +58,8 @@ def address_of(key: str) -> str:
 def connect(**settings: str | int) -> Iterator[duckdb.DuckDBPyConnection]:
     """A database in memory that never downloads an extension."""
     with tempfile.TemporaryDirectory(prefix="detector-") as spill:
-        fixed = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": spill}
-        with duckdb.connect(config={**fixed, "memory_limit": "2GB", **settings}) as database:
+        fixed: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+        with duckdb.connect(config={**fixed, "temp_directory": spill, "memory_limit": "2GB", **settings}) as database:
             database.execute("SET enable_progress_bar = false; SET parquet_metadata_cache = true;" + _MACROS)
             yield database
 
@@ -86,7 +87,7 @@ def sample_lines(path: Path, compressed: bool = False) -> list[bytes]:
         with xopen(path, "rb", threads=0) as file:
             return list(islice(file, 16))
     with path.open("rb") as file:
-        size, lines = path.stat().st_size, []
+        size, lines = path.stat().st_size, list[bytes]()
         for offset in (*range(0, size, size // 16 + 1), max(0, size - 8192)):
             file.seek(offset)
             lines += islice(file, 8)

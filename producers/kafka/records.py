@@ -21,7 +21,7 @@ _XERIAL_MAGIC, _XERIAL_HEADER_BYTES = b"\x82SNAPPY\0", 16
 _FAULTS = (cramjam.DecompressionError, CorruptRecordError, struct.error, ValueError, IndexError, AssertionError)
 
 
-def _snappy_into(data: Any, out: Bytes) -> int:
+def _snappy_into(data: Any, out: Any) -> int:
     """Java's clients send a header and then blocks, each after its length. Others send one bare block."""
     if data[: len(_XERIAL_MAGIC)] != _XERIAL_MAGIC:
         return cramjam.snappy.decompress_raw_into(data, out)
@@ -91,7 +91,9 @@ class BatchReader:
             _, inner = batch._read_key_value(batch.KEY_OFFSET_V1 if batch.magic else batch.KEY_OFFSET_V0)
             batch._buffer = self._expanded(batch.compression_type, inner or b"")[:-PADDING].data
             batch._decompressed = True
-        rows = [(each.offset, each.timestamp or -1, each.key, each.value) for each in batch if each.offset >= start]
+        rows: list[Any] = [
+            (each.offset, each.timestamp or -1, each.key, each.value) for each in batch if each.offset >= start
+        ]
         offsets, timestamps, keys, values = ([row[column] for row in rows] for column in range(4))
         return Fetched(partition, offsets, timestamps, keys, values), len(batch._buffer)
 

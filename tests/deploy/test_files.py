@@ -109,7 +109,8 @@ def test_the_units_command_scores_a_sensors_log_once_through_a_rotation_of_its_v
 
 
 def test_the_alert_rules_pass_their_unit_tests_and_each_has_one(tool):
-    assert "9 rules found" in tool("promtool", "check", "config", "prometheus/prometheus.yml")
+    rules = (DEPLOY / "prometheus/alerts.yml").read_text().count("- alert: ")
+    assert f"{rules} rules found" in tool("promtool", "check", "config", "prometheus/prometheus.yml")
     tool("promtool", "test", "rules", "prometheus/alerts.test.yml")
     (group,) = yaml.safe_load((DEPLOY / "prometheus/alerts.yml").read_text())["groups"]
     cases = yaml.safe_load((DEPLOY / "prometheus/alerts.test.yml").read_text())["tests"]

@@ -9,7 +9,7 @@ from crc32c import crc32c
 from kafka.protocol import admin, consumer, metadata, producer
 from kafka.protocol.broker_version_data import BROKER_API_VERSIONS
 
-UNKNOWN_TOPIC = 3
+UNKNOWN_TOPIC, UNKNOWN_MEMBER, MEMBER_ID_REQUIRED = 3, 25, 79
 DEFAULTS = {"cleanup.policy": "delete", "segment.ms": "604800000", "max.message.bytes": "1048588"}
 _MESSAGES = {name: kind for module in (admin, consumer, metadata, producer) for name, kind in vars(module).items()}
 _REQUESTS = {kind.API_KEY: name for name, kind in _MESSAGES.items() if name.endswith("Request")}
@@ -30,6 +30,7 @@ class MockBroker(socketserver.ThreadingTCPServer):
         self.versions, self.port = BROKER_API_VERSIONS[release], self.server_address[1]
         self.address, self.refused = f"127.0.0.1:{self.port}", []
         self.topics, self.aborted, self.fetch_error, self.delay = {}, [], 0, 0
+        self.join_delay, self.committed = 0, -1
         self.batches = []
         """Of every partition: each batch's next offset, and its bytes."""
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -103,7 +104,28 @@ class MockBroker(socketserver.ThreadingTCPServer):
         return {"producer_id": 7}
 
     def Heartbeat(self, request):
-        return {"error_code": 25}  # an unknown member
+        return {"error_code": 0 if request.member_id == "member" else UNKNOWN_MEMBER}
+
+    def JoinGroup(self, request):
+        if not request.member_id:
+            return {"error_code": MEMBER_ID_REQUIRED, "member_id": "member"}
+        threading.Event().wait(self.join_delay)
+        chosen = request.protocols[0]
+        members = [{"member_id": "member", "metadata": chosen.metadata}]
+        protocol = {"protocol_type": "consumer", "protocol_name": chosen.name}
+        return {"generation_id": 1, "leader": "member", "member_id": "member", "members": members, **protocol}
+
+    def SyncGroup(self, request):
+        protocol = {"protocol_type": "consumer", "protocol_name": request.protocol_name}
+        return {"assignment": request.assignments[0].assignment, **protocol}
+
+    def OffsetCommit(self, request):
+        (topic,) = request.topics
+        self.committed = topic.partitions[0].committed_offset
+        return {"topics": [{"name": topic.name, "partitions": [{"partition_index": 0}]}]}
+
+    def LeaveGroup(self, request):
+        return {}
 
     def FindCoordinator(self, request):
         found = {"node_id": 1, "host": "127.0.0.1", "port": self.port}
@@ -111,7 +133,7 @@ class MockBroker(socketserver.ThreadingTCPServer):
 
     def OffsetFetch(self, request):
         def topics(asked):
-            return [{"name": asked.topics[0].name, "partitions": [{"committed_offset": -1}]}]
+            return [{"name": asked.topics[0].name, "partitions": [{"committed_offset": self.committed}]}]
 
         if request.version < 8:
             return {"topics": topics(request)}

@@ -33,7 +33,9 @@ def test_topics_are_made_checked_written_and_read(release):
                 producer.flush()
         assert list(end_offsets(settings, partitions["sessions"]).values()) == [2]
         broker.delay = 0.02  # a round trip takes longer than a poll waits
-        with closing(connect(settings).reader(partitions["sessions"], "group")) as reader:
-            (fetched,) = wait_until(lambda: reader.poll(10, 0.005), 20)
+        broker.join_delay = 3 * (release == (4, 0))  # as a broker waits for more members, by default
+        with closing(connect(settings).member("detector.sessions", "group", lambda _: None)) as member:
+            (fetched,) = wait_until(lambda: member.poll(10, 0.005), 30)
+            assert member.commit({fetched.partition: 2}) and broker.committed == 2
         assert fetched.values == [client.encode() for client in CLIENTS]
         assert not broker.refused
