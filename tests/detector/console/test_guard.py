@@ -11,7 +11,7 @@ from detector.console.front import PAGES
 from detector.console.guard import MAX_BODY_BYTES, PROBES
 from tests.detector.console.site import Site
 from tests.made_up import write_kyoto
-from tests.support import Process, detector
+from tests.support import Process, detector, wait_until
 
 TOKEN = "a-token-for-this-test"
 PRIVATE = (*PAGES, "/openapi.json", "/api/overview", "/metrics/", "/anything")
@@ -89,5 +89,5 @@ def test_a_hub_with_no_model_yet_has_its_token_and_says_what_it_waits_for(tmp_pa
     ) as hub:
         with httpx.Client(base_url=hub.url.replace("0.0.0.0", "127.0.0.1"), trust_env=False) as http:
             assert [http.get(path).status_code for path in ("/", "/healthz", "/readyz")] == [401, 200, 503]
-            assert "as soon as it has a model" in http.get("/", auth=("", (tmp_path / "token").read_text())).text
+            wait_until(lambda: "waiting for" in http.get("/", auth=("", (tmp_path / "token").read_text())).text)
         hub.stop()

@@ -18,7 +18,7 @@ def test_keys_move_through_groups_and_look_alikes(page, sensor):
     page.goto(f"{sensor.url}/review")
     for key, shown in (("j", second[0]), ("ArrowRight", second[1]), ("l", second[2]), ("h", second[1])):
         press(page, key)
-        expect(page.locator(".headline")).to_have_text(f"203.0.113.2 → 10.0.0.1:{shown['port']}")
+        expect(page.locator(".headline")).to_have_text(f"{shown['source']} → 10.0.0.1:{shown['port']}")
     press(page, "m", "Labelled 1 session malicious")
     assert [each for each in second if each not in sensor.open_sessions()] == [second[1]]
 
