@@ -29,23 +29,22 @@ class Progress:
     on_empty_cache: Callable[[], None] | None = None
     """Called if the very first kernel that this process needs is not in the cache."""
     needed: int = 0
-    compiled: int = 0
     told_at: float | None = None
 
     def note(self, is_cached: bool) -> None:
         self.needed += 1
-        if is_cached:
-            return
-        now = time.monotonic()
-        if self.needed == 1:
+        if self.needed == 1 and not is_cached:
             log.info("compiling for this machine, which takes some seconds and is done only once")
+            self.told_at = time.monotonic()
             if self.on_empty_cache:
                 self.on_empty_cache()
-        self.told_at = self.told_at or now
-        if now - self.told_at >= _REMINDER_SECONDS and self.compiled > 2:
-            log.info("still compiling; %d kernels are ready", self.needed - 1)
-            self.told_at = now
-        self.compiled += 1
+        elif not is_cached:
+            self.remind()
+
+    def remind(self) -> None:
+        if self.told_at and time.monotonic() - self.told_at >= _REMINDER_SECONDS:
+            log.info("still compiling; %d kernels are ready", self.needed)
+            self.told_at = time.monotonic()
 
 
 PROGRESS = Progress()
@@ -126,5 +125,9 @@ def _holding(lock: Path) -> Iterator[None]:
         yield
         return
     with file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            PROGRESS.remind()
         yield

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from producers.core.durable import sync_path, writing
 from producers.errors import InputError
-from producers.records.chunk import Chunk
+from producers.records.chunk import Chunk, Piece
 from producers.wire.pack import decode_pack, encode_packs
 
 MAX_BYTES = 1 << 30
@@ -31,7 +31,7 @@ class Held:
             chunk, offset = self._read(offset)
             yield chunk
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: Piece) -> None:
         if self._end > MAX_BYTES:
             raise InputError(f"{MAX_BYTES >> 20} MiB of records hold too few valid sessions to build a model from")
         with writing(self._path), self._path.open("ab") as file:
