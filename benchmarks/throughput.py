@@ -6,6 +6,7 @@ The models are trained on January, and the topics hold February's 20,000 session
 worker remembers a row, and 20,000 rows are far beyond the 64 KB that LZ4 looks back.
 """
 
+import os
 import signal
 import sys
 import time
@@ -44,7 +45,8 @@ def ours(broker, topic, count, *options):
 
 
 def peer(*arguments, packages=""):
-    return lambda: timed_json("env", f"PYTHONPATH={packages}", sys.executable, *arguments)["per_second"]
+    path = os.pathsep.join(filter(None, (str(packages), os.environ.get("PYTHONPATH"))))
+    return lambda: timed_json("env", f"PYTHONPATH={path}", sys.executable, *arguments)["per_second"]
 
 
 def side_by_side(broker):

@@ -22,7 +22,7 @@ from producers.errors import DetectorError
 
 log = logging.getLogger(__name__)
 
-SMALLEST_ROTATION, LARGEST_ROTATION = 32 << 20, 512 << 20
+FIRST_ROTATION, SMALLEST_ROTATION, LARGEST_ROTATION = 32 << 20, 1 << 20, 512 << 20
 _TICK_SECONDS, _RETRY_SECONDS, _CLOSING_SECONDS = 0.5, 60, 30
 _DAY = 86400
 _OURS = re.compile(r"[a-z]+-\d{8}T\d{6}\.\d{6}Z\.(jsonl|jsonl\.zst|parquet)")
@@ -90,8 +90,9 @@ class Archive:
         return {}
 
     def _rotate_if_due(self, now: float) -> None:
-        # Rotations grow with the archive, so that a small site stays small and a large one has few files.
-        size = min(max(SMALLEST_ROTATION, self._archived_size / 8), LARGEST_ROTATION, self._retention.size / 4)
+        # Rotations grow with the archive, so that the folder stays smaller than its input and has few files.
+        size = max(SMALLEST_ROTATION, self._archived_size / 2) if self._archived() else FIRST_ROTATION
+        size = min(size, LARGEST_ROTATION, self._retention.size / 4)
         seconds = min(_DAY, self._retention.seconds / 4) if self._retention.seconds < inf else inf
         if self._live_size >= size or now - self._oldest_line >= seconds:
             self._oldest_line = now

@@ -17,7 +17,7 @@ from detector.outputs.search import Query, search
 from detector.stream.output_folder import CHECKPOINT, OutputFolder
 from producers.core.durable import save_state
 from tests.made_up import as_rows, kyoto_sessions
-from tests.support import Process, detector, wait_until
+from tests.support import Process, invoke, wait_until
 
 
 def verdict(number):
@@ -140,7 +140,7 @@ def drain(run, retention, now=None):
 
 
 def test_archived_lines_come_back_as_they_were_whatever_they_hold(tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "SMALLEST_ROTATION", 1)
+    monkeypatch.setattr(archive, "FIRST_ROTATION", 1)
     run = Run(tmp_path / "a [b]*'")
     odd = '{"id":"é\\u00e9","verdict":"malicious","score":0.50,"session": {"n":1e3,"n":123456789012345678901}}'
     run.out.write("malicious", odd.encode() + b"\n")
@@ -188,13 +188,13 @@ def test_a_followed_run_that_is_killed_keeps_each_verdict_once_in_less_room_than
         before = set(out.glob("archive/*"))
         with path.open("a") as file:
             file.write(rows)
-        with Process(*arguments, "--keep", "40MB") as run:
+        with Process(*arguments) as run:
             wait_until(lambda: set(out.glob("archive/*")) - before)  # noqa: B023
             time.sleep(draw.uniform(0, 0.2))
             if last:
                 assert 0 < run.metric('detector_disk_free_bytes{folder="out"}') <= shutil.disk_usage(out).total
                 wait_until(lambda: run.metric("detector_output_bytes"))
                 run.stop()
-    detector(*(each for each in arguments if each != "--follow"), "--keep", "40MB")
+    invoke(*(each for each in arguments if each != "--follow"), "--keep", "1y")
     assert lines() == list(range(1, 150_001))
     assert sum(map(os.path.getsize, filter(Path.is_file, out.rglob("*")))) < path.stat().st_size
