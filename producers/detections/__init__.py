@@ -13,7 +13,7 @@ from producers.detections.unreachable import Unreachable
 from producers.detections.upload import Upload
 
 DETECTIONS: tuple[type[Detection], ...] = (
-    Unreachable, Flood, DistributedFlood, Scan, ScatteredProbes, BruteForce, Spraying, LateralMovement,
+    Flood, DistributedFlood, Unreachable, Scan, ScatteredProbes, BruteForce, Spraying, LateralMovement,
     Upload, Beacon, LongConnection, DnsTunnel, GeneratedNames, SensorAlert,
 )  # fmt: skip
 """A session belongs to the first that has an open finding for it. `ListedContact` needs the lists, and comes last."""

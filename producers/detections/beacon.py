@@ -8,11 +8,11 @@ import numpy as np
 from producers.arrays import Flags, Floats, Hashes, Ints
 from producers.core.connections import ICMP, UDP
 from producers.detections.detection import HIGH, MEDIUM, Detection, Facts, Signs, ramp, score_of
-from producers.detections.ports import COMMON, PROXIES, SHELLS, WEB
-from producers.detections.rarity import Rarity, explain_rarity, popular_from
+from producers.detections.ports import COMMON, SHELLS, WEB
+from producers.detections.rarity import Rarity, explain_rarity, is_proxied, popular_from
 from producers.detections.rhythm import Rhythm, Rhythms
 from producers.detections.words import size, span
-from producers.history.memory import Distinct, Memory
+from producers.history.memory import LASTING, Distinct, Memory
 from producers.history.table import DAY, HOUR, MINUTE, key_of
 from producers.history.traffic import Traffic
 
@@ -21,6 +21,7 @@ _PATIENCE = 45 * MINUTE
 """A video or a busy page keeps time for a while, and an agent takes a while to reach every desk."""
 _FINDINGS_OF_A_HOST = 2
 """A host's further servers share one more finding."""
+_FEW_HOSTS = 3
 _DNS, _NTP, _NTP_BYTES = 53, 123, 96
 
 
@@ -32,12 +33,12 @@ class Beacon(Detection):
         self._rhythms = Rhythms(memory, "check-ins", limit=1 << 19)
         self._rotations = Rhythms(memory, "check-ins at any server", limit=1 << 17)
         self._servers = Distinct(memory, "servers of beacons", quiet=DAY)
+        self._likes = Distinct(memory, "rhythms through proxies", quiet=LASTING)
         self._places = memory.table("places of beacons", "place", quiet=DAY)
 
     def examine(self, traffic: Traffic) -> Signs | None:
         now, past = traffic.now, traffic.past
-        proxied = now.to_inside & now.from_inside & now.served & (now.payload_sent > 100)
-        proxied &= PROXIES[now.port] | (WEB[now.port] & past.to_gateway & (now.port > 1024))
+        proxied = is_proxied(traffic)
         through_proxy = proxied & (past.name == 0)  # where it leads is not known, so neither is who else goes there
         rows = traffic.rows(_may_check_in(traffic))
         channels = key_of(now.source[rows], _servers(traffic, rows))
@@ -53,12 +54,14 @@ class Beacon(Detection):
         rows, channels, rhythm, rotating = rows[steady], channels[steady], rhythm.take(steady), rotating[steady]
         rarity = Rarity.of(traffic, rows)
         blind, internal = through_proxy[rows], now.to_inside[rows] & now.from_inside[rows] & ~proxied[rows]
-        evidence = _evidence(traffic, rows, rhythm, rarity, wary=blind | internal | ~now.from_inside[rows])
+        evidence = _evidence(traffic, rows, rhythm, rarity, wary=internal | ~now.from_inside[rows])
         evidence[rotating] *= 0.6 + 0.4 * rarity.rare[rotating]  # where few hosts are watched, every server is rare
         for table, chosen in ((self._rhythms, ~rotating), (self._rotations, rotating)):
             evidence[chosen] = table.best(rhythm.rows[chosen], evidence[chosen])
         spreading = (rarity.clients > 1) & (now.start[rows] - past.target_joined[rows] < HOUR) & ~blind
-        scores = score_of(evidence * np.where(blind, 1, rarity.unshared))
+        unshared = rarity.unshared.copy()
+        unshared[blind] = self._is_own_rhythm(traffic, rows[blind], rhythm.take(blind))
+        scores = score_of(evidence * unshared)
         scores = np.where(internal | spreading | (rhythm.seconds < _PATIENCE), scores * (MEDIUM - 0.01), scores)
         facts = rhythm._asdict() | rarity.facts | {"rotating": rotating, "proxied": proxied[rows]}
         subjects = self._subjects(traffic, rows, channels, scores)
@@ -89,6 +92,16 @@ class Beacon(Detection):
         rotating = np.zeros(len(rows), bool)
         rotating[recurring[better]] = True
         return rotating
+
+    def _is_own_rhythm(self, traffic: Traffic, rows: Ints, rhythm: Rhythm) -> Flags:
+        """Behind a proxy, a program that many hosts run shows as the same period and size from each."""
+        now, steady, hosts = traffic.now, np.flatnonzero((rhythm.jitter < 0.3) & (rhythm.size > 0)), np.zeros(len(rows))
+        likeness = (np.rint(4 * np.log(1 + each[steady])) for each in (rhythm.period, rhythm.size))
+        rows = rows[steady]
+        hosts[steady] = self._likes.count(
+            key_of(now.service[rows], *likeness), now.source[rows], now.start[rows]
+        ).distinct
+        return hosts <= _FEW_HOSTS
 
     def _subjects(self, traffic: Traffic, rows: Ints, channels: Hashes, scores: Floats) -> Hashes:
         sources, times = key_of(traffic.now.source[rows], COMMON[traffic.now.port[rows]]), traffic.now.start[rows]

@@ -5,7 +5,8 @@ import numpy as np
 from producers.arrays import Flags, Floats
 from producers.core.connections import SERVICES
 from producers.detections.detection import HIGH, MEDIUM, Detection, Facts, Signs
-from producers.detections.ports import LOGINS, PROXIES, SHELLS, WEB
+from producers.detections.ports import COMMON, LOGINS, SHELLS, WEB
+from producers.detections.rarity import is_proxied
 from producers.detections.words import counted, span
 from producers.history.memory import Distinct, Memory
 from producers.history.table import HOUR, MINUTE, Visit, key_of
@@ -13,6 +14,7 @@ from producers.history.traffic import Connections, Traffic
 
 _IS_SHELL = np.isin(SERVICES, ("ssh", "ftp", "rdp"))
 _IS_WEB = np.isin(SERVICES, ("http", "ssl", "ftp-data"))
+_QUICK_SECONDS = 2 * MINUTE
 _REFUSAL_SECONDS = 1.0
 """Servers make a wrong password wait for at least this long."""
 
@@ -30,25 +32,30 @@ class BruteForce(Detection):
     def examine(self, traffic: Traffic) -> Signs | None:
         now, past = traffic.now, traffic.past
         shells = _is_shell(now)
-        # To another port of an outside host, the same pattern is a beacon.
-        rows = traffic.rows(_could_be_login(now) & (shells | now.to_inside) & (past.name == 0))
-        if not len(rows):
+        # At an outside host, the same pattern is a beacon unless it is as large as a key exchange, on an odd port.
+        odd = ~COMMON[now.port] & ~WEB[now.port] & (now.payload_sent > 500)
+        if not len(rows := traffic.rows(_could_be_login(now) & (shells | now.to_inside | odd) & ~is_proxied(traffic))):
             return None
         times, shell, ports, inside = now.start[rows], shells[rows], now.port[rows], now.from_inside[rows]
         pair, ones = self._pairs.visit(now.pair[rows], times), np.ones(len(rows))
         alike = pair.total("alike", _is_like_the_last(pair, now.received[rows])) >= 0.6 * (pair.count - 1)
-        elapsed = np.abs(times - pair.first) + 1
-        pace, waited = elapsed / pair.count, pair.total("busy", now.duration[rows]) / pair.count
-        recent, web = pair.total("recent", ones, 2 * HOUR), WEB[ports] | _IS_WEB[now.recognised[rows]]
+        pace, waited = (
+            (np.abs(times - pair.first) + 1) / pair.count,
+            pair.total("busy", now.duration[rows]) / pair.count,
+        )
+        recent, quick = pair.total("recent", ones, 2 * HOUR), pair.total("quick", ones, _QUICK_SECONDS)
+        web = WEB[ports] | _IS_WEB[now.recognised[rows]]
 
         at_a_shell = shell & (recent >= 18) & ((waited >= _REFUSAL_SECONDS) | (pace < 8))
-        back_to_back = ~web & (recent >= 30) & (waited >= _REFUSAL_SECONDS) & (waited <= 15) & (pace <= 5 * waited)
-        # A program that opens a connection for each query looks the same, but it has always done so.
-        unfamiliar = (np.abs(past.pair_first[rows] - past.site_began) > HOUR) & (
-            pair.first - past.pair_first[rows] < HOUR
+        refused = ~web & (recent >= 30) & (waited >= _REFUSAL_SECONDS) & (waited <= 15)
+        rapid = (LOGINS[ports] | web | (waited >= 0.1)) & (quick >= np.where(web, 200, 50))
+        # A program that connects for each query looks the same, but it has always done so.
+        sessions = past.pair_sessions[rows]
+        usual_pace, lone = np.abs(times - past.site_began) / sessions, past.service_clients[rows] <= 2
+        sudden = (refused & lone & (usual_pace > 3 * pace)) | (rapid & (usual_pace > 3 * _QUICK_SECONDS / quick))
+        guessing = at_a_shell | (
+            alike & ((refused & (pace <= 5 * waited)) | (sudden & (sessions < 500) & now.to_inside[rows]))
         )
-        rapid = (LOGINS[ports] | web) & (pair.total("quick", ones, 2 * MINUTE) >= np.where(web, 200, 50))
-        guessing = at_a_shell | (alike & (back_to_back | (rapid & unfamiliar)))
 
         # A botnet's members each try a few times.
         shared = np.flatnonzero(~inside & shell & (now.duration[rows] >= _REFUSAL_SECONDS))
@@ -59,7 +66,7 @@ class BruteForce(Detection):
         kept = shell | (self._open.visit(now.pair[rows], times).peak("open", guessing) > 0)
         subjects = np.where(inside, key_of(now.source[rows], ports), now.service[rows])
         scores = guessing * np.where(inside, HIGH + 0.05, MEDIUM)
-        return Signs(rows[kept], subjects[kept], scores[kept], {"pace": pace[kept], "waited": waited[kept]})
+        return Signs(rows[kept], subjects[kept], scores[kept], {"pace": pace[kept]})
 
     def explain(self, facts: Facts) -> list[str]:
         tries = f"{counted(facts['sessions'], 'short exchange')} in {span(facts['seconds'])}"
@@ -75,9 +82,10 @@ class Spraying(Detection):
 
     def examine(self, traffic: Traffic) -> Signs | None:
         now, past = traffic.now, traffic.past
-        rows = traffic.rows(_could_be_login(now) & now.to_inside & (now.start - past.pair_first < 6 * HOUR))
-        slow, ports = now.duration[rows] >= _REFUSAL_SECONDS / 2, now.port[rows]
-        rows = rows[_IS_SHELL[now.recognised[rows]] | LOGINS[ports] | (slow & ~WEB[ports] & (now.duration[rows] <= 15))]
+        first_calls = now.to_inside & (now.start - past.pair_first < 6 * HOUR)
+        rows = traffic.rows(_could_be_login(now) & first_calls & (now.sent < 6000) & (now.duration >= 0.1))
+        slow, ports = (now.duration[rows] >= _REFUSAL_SECONDS / 2) & (now.duration[rows] <= 15), now.port[rows]
+        rows = rows[_IS_SHELL[now.recognised[rows]] | LOGINS[ports] | (slow & ~WEB[ports])]
         if not len(rows := rows[past.service_clients[rows] <= 5]):
             return None
         subjects = key_of(now.source[rows], now.port[rows])
@@ -99,7 +107,7 @@ def _could_be_login(now: Connections) -> Flags:
     """Both sides said something, and little. A health check that only reads the banner sends nothing."""
     small = (now.sent < 12_000) & (now.received < 12_000) & (now.duration < MINUTE)
     spoke = (now.payload_sent > 0) & (now.payload_received > 0)
-    could_be: Flags = now.tcp & now.answered & small & spoke & ~PROXIES[now.port]
+    could_be: Flags = now.tcp & now.answered & small & spoke
     return could_be
 
 

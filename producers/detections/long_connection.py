@@ -8,7 +8,7 @@ from producers.detections.words import span
 from producers.history.table import DAY, HOUR
 from producers.history.traffic import Traffic
 
-_SHORTEST, _LONG_ENOUGH = HOUR, 12 * HOUR
+_LONG_ENOUGH = 12 * HOUR
 _ENOUGH_POINTS = 4.9
 
 
@@ -20,11 +20,12 @@ class LongConnection(Detection):
 
     def examine(self, traffic: Traffic) -> Signs | None:
         now = traffic.now
-        rows = traffic.rows((now.duration >= _SHORTEST) & now.from_inside & ~now.to_inside & (now.received > 0))
+        long = now.duration >= np.where(now.tcp, 2 * HOUR, 6 * HOUR)  # a call over UDP can take an afternoon
+        rows = traffic.rows(long & now.from_inside & ~now.to_inside & (now.received > 0))
         if not len(rows):
             return None
         rarity = Rarity.of(traffic, rows)
-        points = np.log2(np.minimum(now.duration[rows], _LONG_ENOUGH) / _SHORTEST) + rarity.points
+        points = np.log2(np.minimum(now.duration[rows], _LONG_ENOUGH) / HOUR) + rarity.points
         evidence = (
             np.minimum((points / _ENOUGH_POINTS) ** 4, 2) * rarity.unshared * np.where(rarity.in_baseline, 0.5, 1)
         )

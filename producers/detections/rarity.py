@@ -6,7 +6,7 @@ import numpy as np
 
 from producers.arrays import Array, Flags, Floats, Ints
 from producers.detections.detection import Facts, ramp
-from producers.detections.ports import COMMON
+from producers.detections.ports import COMMON, PROXIES, WEB
 from producers.detections.words import counted, span
 from producers.history.table import DAY, HOUR
 from producers.history.traffic import Past, Traffic
@@ -18,6 +18,13 @@ def popular_from(past: Past) -> Floats:
     """The number of clients from which a destination is the site's habit."""
     clients: Floats = np.maximum(_FEW_CLIENTS, past.site_hosts * _FEW_OF_A_LARGE_SITE)
     return clients
+
+
+def is_proxied(traffic: Traffic) -> Flags:
+    """Whether a connection goes to a proxy: on a proxy's port, or on a high web port of a host that calls outside."""
+    now, relays = traffic.now, WEB[traffic.now.port] & (traffic.now.port > 1024) & traffic.past.to_gateway
+    proxied: Flags = now.from_inside & now.to_inside & (now.payload_sent > 100) & (PROXIES[now.port] | relays)
+    return proxied
 
 
 class Rarity(NamedTuple):
@@ -37,9 +44,9 @@ class Rarity(NamedTuple):
     def of(cls, traffic: Traffic, rows: Ints) -> Self:
         now, past = traffic.now, traffic.past
         clients, first, hosts = past.target_clients[rows], past.target_first[rows], past.site_hosts[rows]
-        outbound = now.from_inside[rows] & (~now.to_inside[rows] | (past.name[rows] != 0))
+        outbound = now.from_inside[rows] & (~now.to_inside[rows] | (is_proxied(traffic)[rows] & (past.name[rows] != 0)))
         unshared = 1 - ramp((clients - 1) / (popular_from(past)[rows] - 1), 0, 1) ** 1.5
-        in_baseline = (first <= past.baseline_ended) & (first >= past.site_began - DAY)
+        in_baseline = (first <= past.baseline_ended) & (first >= past.site_began - DAY) & outbound
         age, large = now.start[rows] - first, ramp(hosts, 3, 12) * outbound * ~in_baseline
         new = ramp(np.abs(first - past.site_began), 6 * HOUR, 20 * HOUR) * (age < 3 * DAY)
         direct = outbound & ~now.to_inside[rows]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from producers.detections.detection import MEDIUM, Detection, Facts, Signs, score_of
-from producers.detections.rarity import Rarity, explain_rarity
+from producers.detections.rarity import Rarity, explain_rarity, is_proxied
 from producers.detections.words import counted, size, span
 from producers.history.memory import LASTING, Distinct, Memory
 from producers.history.table import DAY, HOUR, key_of
@@ -23,7 +23,7 @@ class Upload(Detection):
 
     def examine(self, traffic: Traffic) -> Signs | None:
         now, past = traffic.now, traffic.past
-        outbound = now.from_inside & (~now.to_inside | ((past.name != 0) & past.to_gateway))
+        outbound = now.from_inside & (~now.to_inside | ((past.name != 0) & is_proxied(traffic)))
         rows = traffic.rows(outbound & (now.sent >= 3 * now.received + _LEAST_PIECE) & (now.received > 0))
         if not len(rows):
             return None

@@ -124,6 +124,15 @@ def checking_in(dice: Dice, host: str, start: float) -> Traffic:
     return _benign(dice, times, host, dice.pick(_PROVIDERS[:2]), port, shape)
 
 
+def monitoring(dice: Dice, host: str, start: float) -> Traffic:
+    """A health check opens a service by the clock, reads its banner if it has one, and never tries to log in."""
+    count, port = dice.count(20, 150), dice.pick((22, 22, *SERVED_PORTS))
+    banners = np.full(count, dice.pick((0, dice.count(20, 100))))
+    shape = dice.exchange("tcp", port, np.zeros(count), banners, dice.around(dice.scale(0.001, 0.05), count, 0.3))
+    times = dice.arrivals(start, count, dice.scale(2, 120), dice.pick((0.001, 0.05)))
+    return _benign(dice, times, host, f"10.0.1.{dice.count(1, 20)}", port, shape)
+
+
 def replying_late(dice: Dice, host: str, start: float) -> Traffic:
     """Answers that come after the sensor has closed the question, so that they look like connections of their own."""
     count, server, port = dice.count(2, 12), dice.stranger(), dice.pick((53, 123, 443))
@@ -216,5 +225,5 @@ def mirroring(dice: Dice, host: str, start: float) -> Traffic:
 BEHAVIOURS = (
     *[browsing] * 4,
     *[polling, retrying, replying_late, waking] * 2,
-    *(leftovers, checking_in, announcing, answering, serving, working),
+    *(leftovers, checking_in, monitoring, announcing, answering, serving, working),
 )

@@ -47,9 +47,9 @@ def rotating_beacon(office, servers, shuffled):
     return office.calls(times, HOST, office.dice.strangers(servers)[turns], 443)
 
 
-@scene("beacon")
-def beacon_through_a_busy_proxy(office):
-    times, count = office.every(120, TODAY, DAY, 0.2), 300 * office.desks
+@scene("beacon", steady=(0.01,), jittered=(0.2,))
+def beacon_through_a_busy_proxy(office, jitter):
+    times, count = office.every(120, TODAY, DAY, jitter), 300 * office.desks
     pages = at(office.dice.random.uniform(8, 18, count)), np.resize([HOST, *desks(office)], count), PROXY, 3128
     sizes = office.dice.around(1500, count, 0.8), office.dice.around(9000, count, 1.5)
     return Traffic.join([office.calls(times, HOST, PROXY, 3128), office.calls(*pages, *sizes)])
@@ -99,7 +99,15 @@ def flood(office):
     return office.knocks(at(12) + np.arange(2000) / 200, HOST, STRANGER, 80)
 
 
-@scene("brute force", ssh=(22, 60, 3), odd_port=(8022, 5, 2.5), database=(1433, 0.3, 0.05), web=(8080, 0.2, 0.1))
+@scene(
+    "brute force",
+    ssh=(22, 60, 3),
+    odd_port=(8022, 5, 2.5),
+    database=(1433, 0.3, 0.05),
+    slowly=(3390, 40, 1.5),
+    unknown_port=(4022, 1, 0.3),
+    web=(8080, 0.2, 0.1),
+)
 def guessing(office, port, gap, duration):
     times = office.every(gap, at(13), 500 * gap, 0.3)
     return office.calls(times, HOST, SERVER, port, spread(office, 1100, len(times)), 1600, duration)
@@ -170,11 +178,16 @@ def passive_ftp(office, server):
     return Traffic.join([office.calls(np.array([at(14)]), HOST, server, 21, 9000, 30_000, 320), files])
 
 
-@scene(at_once=(0.2,), over_the_day=(8,))
-def agent_on_every_desk(office, hours):
+@scene()
+def video_call(office):
+    return office.calls(np.array([at(10)]), HOST, STRANGER, 8801, 2e9, 2.2e9, 3 * HOUR, "udp")
+
+
+@scene(at_once=(0.2, STRANGER, 443), over_the_day=(8, STRANGER, 443), through_a_proxy=(1, PROXY, 3128))
+def agent_on_every_desk(office, hours, server, port):
     starts = at(9) + np.linspace(0, hours * HOUR, office.desks - 1)
     return Traffic.join(
-        office.calls(office.every(60, start, at(24) - start, 0.1), desk, STRANGER, 443)
+        office.calls(office.every(60, start, at(24) - start, 0.1), desk, server, port)
         for start, desk in zip(starts, desks(office), strict=True)
     )
 
