@@ -23,7 +23,7 @@ from benchmarks.peers.export import export
 from detector.models.storage import load_model
 from tests.support import DATA, ROOT, Process, detector, wait_until
 
-SINGLES, SLOW_SINGLES, PACKED = 600_000, 60_000, 2_000_000
+SINGLES, SLOW_SINGLES, PACKED = 800_000, 60_000, 3_000_000
 TUNED, STOCK = "tuned: confluent-kafka, our members in ONNX", "stock: kafka-python, scikit-learn"
 
 
@@ -62,7 +62,7 @@ def side_by_side(broker):
         "Quix Streams, ONNX Runtime": (quix, TUNED),
         "pass-through, no scoring": (peer("-m", "benchmarks.peers.pass_through", broker, "singles", SINGLES), TUNED),
         "detector": (ours(broker, "singles", SINGLES, "--no-learn"), TUNED),
-        TUNED: (pipeline("tuned", *fitted_on, SINGLES // 2), None),
+        TUNED: (pipeline("tuned", *fitted_on, SINGLES * 3 // 8), None),
         "detector, packed, kafka-python": (packed(*python), TUNED),
         "detector, packed and slim": (packed("--slim"), TUNED),
         "detector, packed": (packed(), TUNED),
