@@ -41,7 +41,7 @@ from producers.site.settings import SiteSettings
 _RECIPE = replace(DEFAULT, select=lambda examples, random: random.permutation(len(examples))[:5000])
 """A sample of the examples is enough for so small an office, and keeps the wait short."""
 _STREAMS = STREAMS_OF_ROLE["all"]
-_ANSWER_SECONDS, _UNATTENDED_ANSWER_SECONDS = 15, 2
+_ANSWER_SECONDS = 15
 
 
 class _StoppedError(Exception):
@@ -98,7 +98,7 @@ class Demo:
             self._pause(0.05)
         if self.attended:
             threading.Thread(target=_open_in_a_window, args=(url,), daemon=True).start()
-        answer_seconds = _ANSWER_SECONDS if self.attended else _UNATTENDED_ANSWER_SECONDS
+        answer_seconds = _ANSWER_SECONDS if self.attended else min(_ANSWER_SECONDS, self.seconds / 4)
         Story(sensor, watch, hub, hub.incidents, url, self._pause, self.seconds, answer_seconds).tell()
         if self.lingers:
             say(f"\nThe console stays at {url} until you press Ctrl-C.", indent=0)

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import sys
 import textwrap
 from typing import Any
 
@@ -15,8 +16,9 @@ def heading(title: str) -> None:
 
 
 def say(text: str, indent: int = 3, **style: Any) -> None:
-    """Wrap the text to the terminal, keeping each link whole."""
-    margin, width = " " * indent, min(_WIDEST, shutil.get_terminal_size((_WIDEST, 0)).columns)
+    """In a terminal the text is wrapped, with each link kept whole."""
+    margin = " " * indent
+    width = min(_WIDEST, shutil.get_terminal_size().columns) if sys.stderr.isatty() else sys.maxsize
     wrapper = textwrap.TextWrapper(width, margin, margin, break_long_words=False, break_on_hyphens=False)
     click.secho("\n".join(map(wrapper.fill, text.split("\n"))), err=True, **style)
 
