@@ -28,7 +28,7 @@ class Files:
         self.paths += (path,)
 
     def transport(self, service, model):
-        return FileTransport(service, FileRun(self.paths, self.out, follow=self.follow))
+        return FileTransport(service, FileRun(self.paths, self.out, follow=self.follow), model)
 
     def delivered(self, stream):
         return read_lines(self.out, [stream])

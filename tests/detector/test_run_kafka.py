@@ -158,7 +158,7 @@ def test_two_workers_learn_from_one_hub_and_go_on_without_it(run, at_kafka, kafk
     assert len(read_topics(kafka, ["review"])) <= 0.1 * len(read_topics(kafka))
 
 
-def test_kdd_through_each_client_gives_311_029_ids_with_the_file_runs_scores(data, at_kafka, kafka, tmp_path):
+def test_kdd_through_each_client_gives_311_029_ids_with_the_file_runs_scores(data, kafka, tmp_path):
     corrected, scoring = data / "kdd99" / "corrected.gz", ("--model", tmp_path / "model", "--no-learn", "--slim")
     sessions = Batch.concat(list(Reader([data / "kdd99" / "kddcup.data_10_percent.gz"]).batches()))
     save_model(train(sessions.take(slice(None, None, 100))), tmp_path / "model")
@@ -167,7 +167,7 @@ def test_kdd_through_each_client_gives_311_029_ids_with_the_file_runs_scores(dat
     assert len(expected) == 311_029
     for client in CLIENTS:
         own = replace(kafka, prefix=f"{kafka.prefix}-{client}")
-        through = (*at_kafka, "--prefix", own.prefix, "--client", client)
+        through = ("--bootstrap", own.bootstrap, "--prefix", own.prefix, "--client", client)
         invoke("replay", corrected, *through)
         invoke("run", *through, *scoring, "--group", own.prefix, "--pack", "--stop-after", len(expected))
         assert {verdict["id"]: verdict["score"] for verdict in read_topics(own)} == expected
