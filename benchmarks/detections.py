@@ -20,10 +20,10 @@ from benchmarks.common import print_head, print_row, scratch
 from benchmarks.sensor_speed import as_tsv, office, timed
 from detector import hunt
 from producers.reader import Reader
-from producers.simulator.office import HOUR, Office
+from producers.simulator.office import DAY, HOUR, Office
 from tests.producers.scenes import HOST, SCENES, TODAY
 from tests.producers.test_detections import findings_in, serious, with_baseline, write
-from tests.support import DATA, command
+from tests.support import DATA, command, detector
 
 PEER = os.environ.get("BENCH_BEACON_SCORE")
 SEEDS = range(3)
@@ -136,11 +136,13 @@ def scenes():
     print(f"\n{3 * len(SCENES) - len(wrong)} of {3 * len(SCENES)} simulated scenes are right. {'; '.join(wrong)}")
 
 
-def memory(hosts=100_000, days=8, sessions_a_day=2_000_000):
+def memory(hosts=100_000, days=5, sessions_a_day=2_000_000):
     """Every destination is one of a million, so nearly every pair is new and each table fills to its limit."""
     site = Office()
     desks, servers = np.array(list(map(site.desk, range(hosts))), object), site.dice.strangers(1_000_000)
-    hunter = subprocess.Popen(command("hunt", "-", "--json"), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+    detector("train", write(scratch(), site.day(TODAY - DAY)), "--baseline", "--model", model := scratch())
+    run = command("run", "-", "--model", model, "--out", scratch(), "--slim")
+    service = subprocess.Popen(run, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
     print_head("simulated day", "sessions", "resident MB")
     for hour in range(24 * days):
         count, pick = sessions_a_day // 24, site.dice.random.choice
@@ -148,14 +150,14 @@ def memory(hosts=100_000, days=8, sessions_a_day=2_000_000):
         called = servers[(len(servers) ** site.dice.random.random(count)).astype(int) - 1]
         served = site.calls(times, pick(desks, count), called, 443)
         failed = site.knocks(times[::20], pick(desks, len(times[::20])), called[::20], 8000 + hour)
-        hunter.stdin.write(write(scratch_log := scratch(), served, failed).read_bytes())
+        service.stdin.write(write(scratch_log := scratch(), served, failed).read_bytes())
         scratch_log.unlink()
         if hour % 24 == 23:
-            with open(f"/proc/{hunter.pid}/statm") as status:  # noqa: PTH123
+            with open(f"/proc/{service.pid}/statm") as status:  # noqa: PTH123
                 print_row(
                     hour // 24 + 1, f"{(hour + 1) * count * 1.05:,.0f}", int(status.read().split()[1]) * 4096 // 10**6
                 )
-    hunter.communicate()
+    service.communicate()
     print(f"\nAt most {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1000} MB.")
 
 

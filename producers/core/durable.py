@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import orjson
 
@@ -34,12 +34,18 @@ def writing(path: Path | str) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """After a crash, `path` holds either what it held before or all of `content`."""
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """After a crash, `path` holds either what it held before or all that was written within this block."""
     temporary = path.with_name(f".{path.name}.new")
     with writing(path):
         try:
             with temporary.open("wb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             temporary.replace(path)

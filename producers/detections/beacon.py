@@ -30,7 +30,7 @@ class Beacon(Detection):
     least_verdict_score = 0.6
 
     def __init__(self, memory: Memory) -> None:
-        self._rhythms = Rhythms(memory, "check-ins", limit=1 << 19)
+        self._rhythms = Rhythms(memory, "check-ins", limit=300_000)
         self._rotations = Rhythms(memory, "check-ins at any server", limit=1 << 17)
         self._servers = Distinct(memory, "servers of beacons", quiet=DAY)
         self._likes = Distinct(memory, "rhythms through proxies", quiet=LASTING)

@@ -1,6 +1,6 @@
 """How evenly the connections of a channel come, and how alike they are in size."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,8 +37,8 @@ class Rhythm(NamedTuple):
     turns: Floats
     """The share of check-ins that went to another peer than the one before."""
 
-    def take(self, wanted: Flags) -> Self:
-        return self._make(column[wanted] for column in self)
+    def take(self, wanted: Flags) -> "Rhythm":
+        return Rhythm._make(column[wanted] for column in self)
 
 
 _COLUMNS = (*Rhythm._fields[3:], "median", "last_size", "time", "peer", "best", *(f"gap {n}" for n in range(_GAPS)))

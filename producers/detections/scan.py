@@ -22,7 +22,7 @@ class _Sweeps:
 
     def __init__(self, memory: Memory, name: str) -> None:
         self._hosts = Distinct(memory, f"hosts probed {name}", quiet=HOUR)
-        self._servers = memory.table(f"servers {name}", "served", quiet=LASTING, limit=1 << 20)
+        self._servers = memory.table(f"servers {name}", "served", quiet=LASTING, limit=600_000)
 
     def count(self, traffic: Traffic, rows: Ints, ways: Hashes, probing: Flags) -> tuple[Floats, Flags, Flags]:
         """For each probe among the rows: the hosts so far, whether they are a sweep, and whether it adds to it."""

@@ -32,9 +32,9 @@ class History:
         except ValueError as error:
             raise InputError(f"--internal takes a network such as 192.0.2.0/24: {error}") from None
         self.names = Names(memory)
-        self.pairs = memory.table("pairs", "served", "sent", "received", quiet=LASTING, limit=1 << 21, details=PAIR)
-        self.services = memory.table("services", "served", "clients", "joined", quiet=LASTING, limit=1 << 20)
-        self.hours = memory.table("hours of hosts", quiet=DAY, limit=1 << 21)
+        self.pairs = memory.table("pairs", "served", "sent", "received", quiet=LASTING, limit=1_300_000, details=PAIR)
+        self.services = memory.table("services", "served", "clients", "joined", quiet=LASTING, limit=600_000)
+        self.hours = memory.table("hours of hosts", quiet=DAY, limit=600_000)
         self._hosts = memory.table("hosts", quiet=LASTING, limit=1 << 19)
         self._domains = Distinct(memory, "clients of domains", "joined", quiet=LASTING, limit=1 << 19)
         self._clock = memory.values("clock", 5)

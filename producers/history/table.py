@@ -81,9 +81,9 @@ class Table:
         return _keep(self.cells, self.columns.index(column), rows, values.astype(float), True)
 
     def saved(self) -> dict[str, Array]:
-        kept = self.column("last") > -np.inf
-        named = {name: self.column(name)[kept] for name in self.columns}
-        return named | {"keys": self.keys[: self._size][kept], "details": self.details[: self._size][kept]}
+        """Views, which the next visit changes."""
+        named = {name: self.column(name) for name in self.columns}
+        return named | {"keys": self.keys[: self._size], "details": self.details[: self._size]}
 
     def restore(self, saved: dict[str, Array]) -> None:
         """A column that was not saved begins at zero."""

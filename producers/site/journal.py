@@ -4,23 +4,24 @@ Its tables are too large to save at each commit. So a snapshot of them is follow
 events since, and a saved position is only a name and a length. When the journal grows long, a new snapshot is taken.
 """
 
-import io
 import os
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 from uuid import uuid4
-from zipfile import BadZipFile
 
 import numpy as np
 import orjson
+from numpy.lib.format import read_array, write_array
+from xopen import xopen
 
 from producers.arrays import Array
 from producers.core.connections import CONNECTION, EVENT, Events
-from producers.core.durable import check_format, sync_path, write_atomically, writing
+from producers.core.durable import check_format, replacing, sync_path, writing
 from producers.errors import InputError
 from producers.history.table import as_bytes
 from producers.windows.features import SIGHTING
@@ -28,7 +29,7 @@ from producers.windows.tables import Tables
 from producers.windows.windows import Windows
 
 FORMAT = 2
-JOURNAL_BYTES = 128 << 20
+JOURNAL_BYTES = 32 << 20
 JOURNAL_ENTRIES = 100_000
 
 _ENTRY = struct.Struct("<QQ")
@@ -39,16 +40,19 @@ Arrays = dict[str, Array]
 
 
 def save_arrays(path: Path, arrays: Arrays) -> None:
-    np.savez(content := io.BytesIO(), **arrays, allow_pickle=False)
-    write_atomically(path, content.getvalue())
+    """One after another in NumPy's format, behind their names, and compressed with Zstandard."""
+    with replacing(path) as file, xopen(file, "wb", compresslevel=1, threads=0, format="zst") as packed:
+        for array in (np.array(list(arrays)), *arrays.values()):
+            write_array(SimpleNamespace(write=packed.write), array, allow_pickle=False)  # or it writes past xopen
 
 
 def load_arrays(path: Path) -> Arrays:
     """Raises `InputError`."""
     try:
-        with np.load(path) as saved:
-            return dict(saved)
-    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        with xopen(path, "rb", threads=0, format="zst") as packed:
+            stream = SimpleNamespace(read=packed.read)
+            return {name: read_array(stream) for name in read_array(stream).tolist()}
+    except Exception as error:  # each decompressor has an error class of its own
         raise InputError(f"{path} is missing or damaged: {error}") from None
 
 
@@ -108,7 +112,7 @@ class Journal:
         path = self._folder / f"{uuid4().hex}.windows"
         file = path.with_name(f"{path.name}.journal").open("wb")
         save_arrays(path, self._snapshot())
-        self._entries, self._room = 0, max(JOURNAL_BYTES, path.stat().st_size)
+        self._entries, self._room = 0, max(JOURNAL_BYTES, 2 * path.stat().st_size)
         self.position = {"format": FORMAT, "file": path.name, "length": 0}
         return file
 

@@ -23,7 +23,7 @@ from producers.site.pace import Pace
 from producers.site.settings import SiteSettings
 from producers.windows.windows import Windows, sightings_of
 
-HISTORY_FILE = "history.npz"
+HISTORY_FILE = "history.zst"
 """In a baseline model's folder."""
 
 _FINDINGS_SECONDS, _HUNTED_FINDINGS_SECONDS, _SUMMARIES_SECONDS = 0.5, 60.0, 2.0
