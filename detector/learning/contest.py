@@ -7,7 +7,7 @@ import numpy as np
 
 from detector.learning.calibration import fit_sharpness
 from detector.learning.challenger import ForestData, fit_challenger
-from detector.learning.forgetting import overruled
+from detector.learning.forgetting import find_change
 from detector.learning.gate import better_than_chance, clearly_better
 from detector.learning.outcomes import KEPT, PROMOTED, WITHDRAWN, Contest, Result
 from detector.learning.trial import ENOUGH_OF_A_CLASS, Trial
@@ -83,18 +83,25 @@ def judge(contest: Contest, examples: Examples) -> Result:
 
 
 def _try_challenger(contest: Contest, examples: Examples) -> tuple[Resolver, Trial, Opinions]:
-    """Fit on the labels and the base's anchors. The opinions that it returns are of both."""
+    """Fit on the labels and the base's anchors. The opinions that it returns are of both.
+
+    Labels that a change has overruled are left out, if that does clearly better on the labels since the change.
+    """
     base, count = contest.serving.base, len(examples.labels)
     anchors, each_anchor = base.anchors, np.ones(len(base.anchors.labels))
     opinions, labels = Opinions.concat(examples.opinions, anchors.opinions), np.append(examples.labels, anchors.labels)
     recency = 0.5 ** (np.arange(count)[::-1] * HALF_LIVES_IN_A_WINDOW / contest.window)
-    current = ~overruled(base, opinions.features, labels)
-    chances = current * np.append(recency, each_anchor * ANCHORS_PER_TREE / len(each_anchor))
+    chances = np.append(recency, each_anchor * ANCHORS_PER_TREE / len(each_anchor))
     data = ForestData(opinions, labels, chances, np.append(np.ones(count), each_anchor * ANCHOR_WEIGHT))
     challenger, held_out = fit_challenger(data, contest.scaler, base.stacked, contest.seed)
     # A class that has no labels yet is judged on its anchors, which are too light to count in the accuracy.
     weights = np.append(recency * examples.weights, _STAND_IN * ~np.isin(anchors.labels, examples.labels))
-    return challenger, Trial(base, opinions.score, held_out, labels, current * weights, count), opinions
+    if change := find_change(base, opinions.features, labels):
+        data, since = data._replace(chances=chances * ~change.overruled), slice(change.start, count)
+        forgetful, its_scores = fit_challenger(data, contest.scaler, base.stacked, contest.seed)
+        if clearly_better(its_scores[since], held_out[since], labels[since], np.ones(count)[since]):
+            challenger, held_out, weights = forgetful, its_scores, weights * ~change.overruled
+    return challenger, Trial(base, opinions.score, held_out, labels, weights, count), opinions
 
 
 def _decision(trained: Model, examples: Examples, held_out: Floats) -> Decision:

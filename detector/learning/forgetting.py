@@ -36,23 +36,30 @@ class _Runs(NamedTuple):
     chance: Floats
 
 
-def overruled(base: Base, features: Floats, labels: Ints) -> Flags:
-    """Return which sessions no longer speak for their look-alikes.
+class Change(NamedTuple):
+    start: int
+    """The place of its first label."""
+    overruled: Flags
+    """The sessions that no longer speak for their look-alikes."""
+
+
+def find_change(base: Base, features: Floats, labels: Ints) -> Change | None:
+    """Return the plainest change of class, if there is one. A burst of traffic can look like one, so test it.
 
     `features` has a column for each labelled session, oldest first, and then for the base's anchors. An anchor proves
     nothing, since it comes from other traffic, and goes the way of the nearest labelled session. A label overrules
     only sessions with all the same words, such as the service and the protocol.
     """
     points, count = base.scaler.scale(features).T.clip(-_FARTHEST, _FARTHEST), len(labels) - len(base.anchors.labels)
-    outdated = np.zeros(len(labels), bool)
     if count < NEIGHBOURHOODS[1]:
-        return outdated
+        return None
     search = NearestNeighbors(algorithm="brute").fit(points[:count])
     nearest = search.kneighbors(points[:count][-NEWEST_TESTED:], min(count, NEIGHBOURHOODS[-1]), return_distance=False)
     tested = [_runs(nearest[:, :size], labels) for size in NEIGHBOURHOODS]
     chances, starts = np.hstack([each.chance for each in tested]), np.hstack([each.start for each in tested])
     if chances.min() > PROOF:
-        return outdated
+        return None
+    outdated = np.zeros(len(labels), bool)
     change, words = starts[chances.argmin()], features[len(base.encoder.numbers) :]
     kinds = np.random.default_rng(0).integers(2**40, size=len(words)) @ words.astype(np.int64)
     for members, agrees, _, chance in tested:
@@ -62,7 +69,7 @@ def overruled(base: Base, features: Floats, labels: Ints) -> Flags:
     beside = search.kneighbors(points[count:], 1, return_distance=False)[:, 0]
     contradicted = outdated[beside] | ((beside >= change) & (labels[beside] != labels[count:]))
     outdated[count:] = contradicted & (kinds[beside] == kinds[count:])
-    return outdated
+    return Change(int(change), outdated)
 
 
 def _runs(neighbourhoods: Ints, labels: Ints) -> _Runs:

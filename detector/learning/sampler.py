@@ -16,7 +16,7 @@ from producers.arrays import Flags, Floats, Hashes, Ints
 from producers.jit import kernel
 
 REASONS = ("audit", "ambiguous", "unfamiliar")
-AUDIT_SHARE = 0.2
+AUDIT_SHARE = 0.4
 ENOUGH_AUDITS = 0.01
 """A share of traffic. Past it, a larger budget is better spent on doubt."""
 

@@ -11,7 +11,7 @@ from detector.models.model import Base
 from detector.models.resolver import ALL, AMBIGUOUS, cautious
 from producers.arrays import Flags, Floats, Ints
 
-CAUTIONS = (1.0, 1.5, 2.5, 4.0, 9.0)
+CAUTIONS = (1.0, 1.5, 2.5, 4.0, 6.0, 9.0)
 ENOUGH_OF_A_CLASS = 10
 RECALL_TO_KEEP = 0.97
 """While few attacks are labelled, a challenger must still catch this share of the attacks among the anchors."""

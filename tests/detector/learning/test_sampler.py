@@ -33,7 +33,7 @@ def test_the_budget_is_nearly_all_spent_and_never_overdrawn(budget, model, batch
 def test_most_requests_are_ambiguous_and_the_rest_audit_confident_sessions(model, batch):
     verdicts = model.score(batch).verdicts
     assert np.mean(verdicts == AMBIGUOUS) < 0.3
-    assert 0.7 < np.mean(verdicts[choose(model, batch, 0.02).rows] == AMBIGUOUS) < 0.9
+    assert 0.5 < np.mean(verdicts[choose(model, batch, 0.02).rows] == AMBIGUOUS) < 0.8
 
 
 def test_weighing_requests_by_their_chance_recovers_the_traffic(model, batch):
