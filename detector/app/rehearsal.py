@@ -7,7 +7,6 @@ another process meanwhile, which leaves that stage's kernels in the cache. Each 
 import gc
 import logging
 import multiprocessing
-import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -20,6 +19,7 @@ import numba
 import numpy as np
 import orjson
 
+from detector.learning.trainer import start_deaf_to_interrupts
 from producers.compiling import PROGRESS
 from producers.site.settings import SiteSettings
 
@@ -93,7 +93,7 @@ def rehearsing_for(model: Path | None) -> Iterator[None]:
 
     def start() -> None:
         for helper in helpers if numba.config.NUMBA_DEFAULT_NUM_THREADS > 1 else ():
-            helper.start()
+            start_deaf_to_interrupts(helper)
 
     PROGRESS.on_empty_cache = start
     try:
@@ -113,7 +113,6 @@ def _is_for_flows(model: Path) -> bool:
 
 
 def _rehearse(plan: list[Callable[[], None]]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.disable()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with suppress(Exception):  # the run itself meets any fault that matters, and reports it

@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
@@ -65,15 +66,24 @@ class Trainer:
                 context = multiprocessing.get_context("spawn")
                 ours, theirs = context.Pipe()
                 process = context.Process(target=_serve, args=(theirs,), name="detector-trainer", daemon=True)
-                process.start()
+                start_deaf_to_interrupts(process)
                 theirs.close()
                 os.setpriority(os.PRIO_PROCESS, process.pid or 0, self._niceness)
                 self._running = process, ours
             return self._running[1]
 
 
+def start_deaf_to_interrupts(process: BaseProcess) -> None:
+    """Ctrl-C is for the parent, which then ends the process. It inherits the block, which so covers its imports too."""
+    resource_tracker.ensure_running()  # starting that would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        process.start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _serve(connection: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends us
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     try:
         while True:
