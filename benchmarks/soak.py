@@ -53,7 +53,7 @@ def main(minutes=20):
             start(role, "run", "--role", role, "--model", folder / "model", "--pack", "--listen", "127.0.0.1:0")
             for role in ("worker", "hub")
         )
-        replay = start("replay", "replay", "-", stdin=subprocess.PIPE)
+        replay = start("replay", "replay", "-", "--internal", "2001:db8::/32", stdin=subprocess.PIPE)
         names = "Replay, MB", "Worker, MB", "Hub, MB", "Trainer, MB", "Worker's state, MB", "Hub's state, MB"
         print_head("Minute", "Sessions", *names, "Metric series")
         began, reported = time.monotonic(), 0

@@ -25,6 +25,8 @@ from tests.support import DATA, ROOT, Process, detector, wait_until
 
 SINGLES, SLOW_SINGLES, PACKED = 800_000, 60_000, 3_000_000
 TUNED, STOCK = "tuned: confluent-kafka, our members in ONNX", "stock: kafka-python, scikit-learn"
+YARDSTICK = "yardstick"
+"""A further pipeline to compare with, if BENCH_YARDSTICK names its script."""
 
 
 def load(broker, topic, count, *options):
@@ -69,11 +71,14 @@ def side_by_side(broker):
     }
     if not QUIX.is_dir():
         del paths["Quix Streams, ONNX Runtime"]
+    if script := os.environ.get("BENCH_YARDSTICK"):
+        paths[YARDSTICK] = peer(script, "tuned", broker, "singles", DATA / JANUARY[0], SINGLES * 3 // 8), TUNED
     rates = interleaved({name: measure for name, (measure, _) in paths.items()})
-    print_head("Pipeline", "Sessions/s", "Ratio")
+    print_head("Pipeline", "Sessions/s", "Ratio", "To the yardstick")
     for name, (_, rival) in paths.items():
-        print_row(name, thousands(rates[name]), f"{ratio(rates[name], rates[rival])} {rival[:5]}" if rival else "")
-    medians = {name: median(each) for name, each in rates.items()}
+        beside = f"{ratio(rates[name], rates[rival])} {rival[:5]}" if rival else ""
+        print_row(name, thousands(rates[name]), beside, ratio(rates[name], rates[YARDSTICK]) if script else "")
+    medians = {name: median(each) for name, each in rates.items() if name != YARDSTICK}
     (ROOT / "docs/throughput.svg").write_text(bar_chart("Sessions a second on one core", medians, "detector"))
 
 
