@@ -105,13 +105,13 @@ def _try_challenger(contest: Contest, examples: Examples) -> tuple[Resolver, Tri
 
 
 def _decision(trained: Model, examples: Examples, held_out: Floats) -> Decision:
-    """What has been labelled is familiar, and the labels calibrate the scores.
+    """What has been labelled benign is familiar, and the labels calibrate the scores.
 
     Flows keep their calibration, since a new one would move the scores of hosts that no label is about.
     """
     decision, labels = trained.decision, examples.labels
     if decision.familiar:
-        decision = replace(decision, familiar=decision.familiar.including(examples.opinions.features))
+        decision = replace(decision, familiar=decision.familiar.including(examples.opinions.take(labels == 0).features))
     fixed = trained.base.schema is FLOW or not trained.base.widens
     if fixed or np.bincount(labels, minlength=2).min() < ENOUGH_OF_A_CLASS:
         return decision

@@ -15,11 +15,10 @@ from producers.arrays import Flags, Floats, Ints
 
 NEIGHBOURHOODS = (8, 24, 64)
 """The sizes that are tested. A small one finds a rare kind of traffic, and a large one is surer of a common kind."""
-PROOF = 1e-7
-"""A change is proved by a run of labels that a random order would give less often than this. It is so strict because
-labels are not asked for in a random order: finding a new cluster gives a run too."""
+SIGNIFICANCE = 1e-4
+"""A run of labels is taken for a change if a random order would give it less often than this."""
 HINT = 0.3
-"""Once a change is proved, a run of this chance shows that it reached another neighbourhood too."""
+"""Once there is a change, a run of this chance shows that it reached another neighbourhood too."""
 NEWEST_TESTED = 1000
 
 _FARTHEST = 3.0  # deviations; a rare word would otherwise outweigh every other feature
@@ -57,7 +56,7 @@ def find_change(base: Base, features: Floats, labels: Ints) -> Change | None:
     nearest = search.kneighbors(points[:count][-NEWEST_TESTED:], min(count, NEIGHBOURHOODS[-1]), return_distance=False)
     tested = [_runs(nearest[:, :size], labels) for size in NEIGHBOURHOODS]
     chances, starts = np.hstack([each.chance for each in tested]), np.hstack([each.start for each in tested])
-    if chances.min() > PROOF:
+    if chances.min() > SIGNIFICANCE:
         return None
     outdated = np.zeros(len(labels), bool)
     change, words = starts[chances.argmin()], features[len(base.encoder.numbers) :]

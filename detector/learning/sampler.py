@@ -48,7 +48,7 @@ class Sampler:
     def choose(self, model: Model, scores: Scores, signatures: Hashes, budget: float) -> Requests:
         """`signatures` are from `look_alike_signatures`, and `budget` is the labels that each session earns."""
         base, features = model.base, scores.ensemble.features
-        unfamiliar = base.familiar.excludes(features) if scores.unfamiliar is None else scores.unfamiliar
+        unfamiliar = scores.stages == NOVELTY if model.decision.familiar else base.familiar.excludes(features)
         interest = np.maximum(_doubt(model, scores), np.float32(_UNFAMILIAR_INTEREST) * unfamiliar)
         draws = self._random.random(len(interest))
         rows, probabilities, audited = _choose(

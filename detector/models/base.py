@@ -82,7 +82,11 @@ class Base(Part, kind="base"):
 
     @cached_property
     def familiar(self) -> Familiar:
-        return Familiar(self.ceiling[: len(self.encoder.numbers)], len(self.encoder.categories))
+        """The range of all the training sessions, of both classes."""
+        numbers, words = np.split(self.ceiling, [len(self.encoder.numbers)])
+        return Familiar(
+            numbers[:, None], 0, np.ones_like(words), sum(bool(each.words) for each in self.encoder.categories)
+        )
 
     def keeping_alarms(self, scores: Floats, ensemble: Floats) -> Floats:
         """Undo any lowering of a flow that the ensemble takes for an attack. Only `Precedents` may lower those."""

@@ -41,7 +41,7 @@ class Decision(Part, kind="decision"):
     sharpness: float = 1.0
     """The calibration: the odds of attack are raised to this power, which moves no score across one half."""
     familiar: Familiar | None = None
-    """If it is given, a session outside this range is never confidently benign."""
+    """The range of the known benign sessions. If it is given, a session outside it is never confidently benign."""
 
     def __post_init__(self) -> None:
         require(0 < self.threshold < EVEN_ODDS, "the threshold is not between 0 and 0.5")

@@ -39,8 +39,6 @@ class Scores:
     ensemble: Opinions
     unsure: Flags
     """Where the ensemble alone would say ambiguous."""
-    unfamiliar: Flags | None
-    """Where the session is unlike any that the model has learned from. None if the model does not look."""
     stages: Ints
     """Indices into `STAGES`."""
     final: Floats
@@ -123,9 +121,8 @@ class Model(Part, kind="model"):
         unsure = widest.is_ambiguous(opinions.score)
         final, stages = self._resolve(opinions, unsure)
         final = decision.calibrated(np.where(np.isnan(final), EVEN_ODDS, final))  # a member may have overflowed
-        unfamiliar = decision.familiar.excludes(opinions.features) if decision.familiar else None
-        if unfamiliar is not None:
-            raised = np.flatnonzero(unfamiliar & (final < NARROWEST))
+        if decision.familiar:
+            raised = np.flatnonzero(decision.familiar.excludes(opinions.features) & (final < NARROWEST))
             final[raised], stages[raised] = NARROWEST, NOVELTY
         if batch is not None and batch.schema is FLOW:
             floored = decision.raised_to(final, batch.number("finding_score"))
@@ -135,7 +132,7 @@ class Model(Part, kind="model"):
                 exempt, confirmed = self.precedents.apply(batch, widest.verdicts(final))
                 final[exempt], final[confirmed], stages[exempt | confirmed] = 0, 1, LABEL
         verdicts = decision.verdicts(final)
-        return Scores(opinions, unsure, unfamiliar, stages, as_written(final), verdicts, decision.threshold)
+        return Scores(opinions, unsure, stages, as_written(final), verdicts, decision.threshold)
 
     def _resolve(self, opinions: Opinions, unsure: Flags) -> tuple[Floats, Ints]:
         """The scores after the resolver, and the stage that gave each."""
@@ -153,5 +150,6 @@ class Model(Part, kind="model"):
     def try_out(self) -> None:
         """Run every part once, which compiles its kernels and raises `ValueError` if the parts do not fit."""
         opinions = self.base.consider(self.base.ceiling[:, None].repeat(2, axis=1))
+        self.decide(opinions)
         scores = np.append(opinions.score, self.resolver.probability(opinions) if self.resolver else [])
         require(((scores >= 0) & (scores <= 1)).all(), "it gives scores that are not probabilities")

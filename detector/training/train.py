@@ -62,7 +62,7 @@ def train(
     advance()
     benign, attacks = np.bincount(labels).tolist()
     notes = {"preset": recipe.name, "seed": seed, "benign": benign, "attacks": attacks}
-    decision = _decision(base, recipe, data.features, final[real], labels)
+    decision = _decision(base, recipe, data.features[:, real], final[real], labels)
     held_out = _summary(base, decision, score, final[real], labels)
     return Model(base, resolver, notes=notes | {"held_out": held_out}, decision=decision)
 
@@ -71,7 +71,9 @@ def _decision(base: Base, recipe: Recipe, features: Floats, held_out: Floats, la
     """Flows are not doubted for their novelty, since a larger transfer than any before is an everyday thing."""
     decision = Decision(base.threshold, recipe.ceiling)
     if recipe.widens:
-        familiar = None if base.schema is FLOW else Familiar.of(features, len(base.encoder.numbers))
+        familiar = (
+            None if base.schema is FLOW else Familiar.of(features[:, labels == 0], base.encoder, base.scaler.spread)
+        )
         decision = replace(decision, sharpness=fit_sharpness(held_out, labels), familiar=familiar)
     if not recipe.ceiling:
         return decision
