@@ -10,7 +10,8 @@ from producers.core.notices import Finding, HostSummary
 from producers.errors import InputError
 from producers.history.table import Table
 from producers.reader import Reader
-from producers.simulator import conn_log, simulate
+from producers.simulator import EPOCH, Traffic, conn_log, simulate
+from producers.simulator.office import Office
 from producers.site import journal
 from producers.site.settings import SiteSettings
 from producers.site.site import Site
@@ -21,7 +22,9 @@ SETTINGS = SiteSettings("lab")
 @pytest.fixture(scope="module")
 def connections(tmp_path_factory):
     """Simulated traffic with attacks, as an input hands it to its site."""
-    (path := tmp_path_factory.mktemp("log") / "conn.log").write_bytes(conn_log(simulate(7200, rate=1)))
+    beacon = Office().calls(EPOCH + np.arange(600.0, 7200, 45), "10.0.3.7", "198.51.100.77", 4444)
+    traffic = Traffic.join([simulate(7200, rate=1), beacon]).in_log_order()
+    (path := tmp_path_factory.mktemp("log") / "conn.log").write_bytes(conn_log(traffic))
     reader, tables = Reader([path]), []
     observe = reader.site.observe
     reader.site.observe = lambda table: tables.append(table.copy()) or observe(table)

@@ -38,7 +38,7 @@ def episode(office, behaviour, source, start):
         "scan": lambda: office.knocks(start + steps / 10, source, "10.0.1.9", 1 + steps),
         "sweep": lambda: office.knocks(start + steps / 10, source, [f"10.7.{n // 200}.{n % 200}" for n in steps], 3389),
         "flood": lambda: office.knocks(start + steps / 500, source, "10.0.1.8", 8080),
-        "guessing": lambda: office.calls(start + 2.0 * steps, source, "10.0.1.7", 22, 1100, 1900, 1.5),
+        "guessing": lambda: office.calls(start + 2.0 * steps + np.sin(steps), source, "10.0.1.7", 22, 1100, 1900, 1.5),
     }[behaviour]()
 
 
