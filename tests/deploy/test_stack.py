@@ -38,7 +38,7 @@ def stack(services, tool, bootstrap, tmp_path_factory):
         simulate, replay = commands_of(services["replay"])
         start(*replay, stdin=start(*simulate).popen.stdout)
         roles = ["hub", *["worker"] * services["worker"]["deploy"]["replicas"]]
-        processes = [start(*services[role]["command"], "--listen", ":0") for role in roles]
+        processes = [start(*on_a_free_port(services[role]["command"])) for role in roles]
         wait_until(lambda: all(each.metric("detector_sessions_total") for each in processes[1:]), 240, "verdicts")
         address = f"127.0.0.1:{free_ports(1)}"
         prometheus = subprocess.Popen(
@@ -48,6 +48,11 @@ def stack(services, tool, bootstrap, tmp_path_factory):
         running.callback(prometheus.wait)
         running.callback(prometheus.kill)
         yield SimpleNamespace(processes=processes, api=f"http://{address}/api/v1")
+
+
+def on_a_free_port(command):
+    at = command.index("--listen") + 1
+    return [*command[:at], ":0", *command[at + 1 :]]
 
 
 def scraping(processes, folder):
