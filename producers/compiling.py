@@ -15,6 +15,7 @@ from typing import Any
 
 from numba.core import caching
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,11 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _CacheFiles
 
     def load_overload(self, signature: Any, target: Any) -> Any:
-        compiled = super().load_overload(signature, target)
+        """Numba would first import all that it can compile, which machine code from the cache does not need."""
+        rtsys.initialize(target)
+        compiled = None
+        with self._guard_against_spurious_io_errors():
+            compiled = self._load_overload(signature, target)
         PROGRESS.note(is_cached=compiled is not None)
         return compiled
 
