@@ -134,13 +134,17 @@ def test_two_workers_learn_from_one_hub_and_go_on_without_it(run, at_kafka, kafk
         return process.metric("detector_model_generation")
 
     def has_learned(hub):
+        """From most of the labels, since a first fit on a handful of them is a matter of luck."""
         promoted = [each for each in json.loads(hub.get("/api/models")) if each["outcome"] == "promoted"]
-        return next((each["number"] for each in promoted if each["evidence"]["scope"] == "all"), None)
+        learning = json.loads(hub.get("/api/learning"))
+        wide = (each["number"] for each in promoted if each["evidence"]["scope"] == "all")
+        return not learning["fitting"] and learning["new_labels"] < 10 and next(wide, None)
 
     with Process(*run, "--role", "worker") as first:
         with Process(*run, "--role", "hub") as hub:
             first.wait_for_log("scoring")
             invoke("replay", path, *at_kafka, "--no-pack", "--rate", 1000)
+            wait_until(lambda: hub.metric("detector_labels_total") >= 200)
             promoted = wait_until(lambda: has_learned(hub), 180)
             wait_until(lambda: generation(first) >= promoted)
             hub.stop()

@@ -201,8 +201,9 @@ def test_the_running_service_still_catches_a_fourth_scanner_and_undoes_a_dismiss
             assert api.post(f"/incidents/{incident}/not-an-attack").json()["labelled"] > 0
         wait_until(settled, seconds=180)
         fourth = scan_by(3)
-        assert malicious(fourth) >= min(first) > 280
-        assert sum(each["ensemble_score"] > 0.73 for each in fourth) > 280 and fourth[0]["model"][-2:] != ".0"
+        caught_without_labels = [each for each in fourth if each["ensemble_score"] > 0.73]
+        assert malicious(caught_without_labels) == len(caught_without_labels) > 280
+        assert malicious(fourth) >= 0.95 * max(first) > 280 and fourth[0]["model"][-2:] != ".0"
         assert malicious(scan_by(0)) < 15
 
         api.delete(f"/incidents/{incidents[0]}/answer").raise_for_status()
