@@ -26,6 +26,7 @@ def need(present, reason):
 def pytest_configure():
     # Test processes share the cores, and threads that spin while they wait would starve each other.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    os.nice(max(0, 15 - os.nice(0)))  # a trainer's own, or the other tests would starve it
 
 
 @pytest.fixture(autouse=True)

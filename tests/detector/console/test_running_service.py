@@ -1,5 +1,6 @@
 """The console of a running service, in Chromium."""
 
+import json
 import re
 
 from playwright.sync_api import expect
@@ -43,6 +44,11 @@ def test_labelling_by_keyboard_makes_a_generation_that_is_rolled_back_and_undone
 
         page.get_by_role("link", name="Models").click()
         expect(page.locator("tr", has_text="serving")).to_contain_text("Better on held-out labels")
+        # A rollback from a page that shows an earlier generation would rightly be refused.
+        wait_until(lambda: not any(map(json.loads(hub.get("/api/learning")).get, ("fitting", "new_labels"))))
+        serving = json.loads(hub.get("/api/learning"))["serving"]["number"]
+        expect(page.get_by_text(f"Generation {serving} is serving")).to_be_visible()
+        settle(page)
         page.get_by_role("button", name="Roll back").dblclick(delay=150)
         expect(page.locator("tr", has_text="pinned")).to_be_visible()
         pinned, promoted = (page.locator("tr", has_text=tag).locator("b").first for tag in ("pinned", "Better on"))
