@@ -208,5 +208,7 @@ def test_the_running_service_still_catches_a_fourth_scanner_and_undoes_a_dismiss
 
         api.delete(f"/incidents/{incidents[0]}/answer").raise_for_status()
         wait_until(settled, seconds=180)
-        assert malicious(scan_by(0)) >= min(first) and malicious(scan_by(1)) < 15
+        again = scan_by(0)
+        assert all(each["score"] >= each["ensemble_score"] for each in again)
+        assert malicious(again) >= 0.95 * max(first) and malicious(scan_by(1)) < 15
         run.stop()
