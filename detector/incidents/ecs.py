@@ -8,6 +8,7 @@ from uuid import uuid4
 from detector.incidents.addresses import parse_address
 from detector.incidents.incident import OPEN, Incident, only_value
 from detector.incidents.samples import Verdict
+from producers.core.clock import YEAR_10000
 from producers.core.notices import SEVERITIES, Finding, Tally
 
 ECS_VERSION = "8.11.0"
@@ -15,7 +16,6 @@ ECS_VERSION = "8.11.0"
 _SEVERITY_NUMBERS = (21, 47, 73, 99)
 _TYPES = {"opened": "start", "closed": "end", "dismissed": "end"}
 _TOP = 5
-_YEAR_10000 = 253_402_300_800
 
 
 def to_ecs(
@@ -86,7 +86,7 @@ def _present(**fields: Any) -> dict[str, Any]:
 
 
 def _iso(seconds: float) -> str:
-    time = datetime.fromtimestamp(min(max(seconds, 0), _YEAR_10000 - 1), UTC)
+    time = datetime.fromtimestamp(min(max(seconds, 0), YEAR_10000 - 1), UTC)
     return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 

@@ -8,6 +8,7 @@ import orjson
 from detector.models.model import STAGES, VERDICTS, Scores
 from producers.arrays import Bytes, Floats, Ints
 from producers.core.batch import Batch
+from producers.core.clock import YEAR_10000
 from producers.core.places import LINE, ORIGIN, STAMP, Origin
 from producers.jit import kernel, step, widen
 from producers.text.digits import LONGEST_NUMBER, put_decimal, put_digits, put_integer
@@ -17,7 +18,6 @@ from producers.text.write import Phrases, phrases, put, put_byte, put_phrase
 _ENSEMBLE_SCORE, _TIME, _SESSION, _END, _STAGE = range(3, 8)
 _ORIGINS = _STAGE + len(STAGES)
 _DASH, _COLON, _POINT, _T, _Z, _QUOTE = b'-:.TZ"'
-_YEAR_10000 = 253_402_300_800
 _ROWS_IN_CACHE = 512
 _NO_DOCUMENTS = padded(), np.empty((0, 2), np.int32)
 
@@ -88,7 +88,7 @@ def _write(
         to = put_decimal(out, put_phrase(out, to, words, ends, _ENSEMBLE_SCORE), score)
         to = put_phrase(out, to, words, ends, _STAGE + widen(stages[row]))
         to = put_integer(out, put_phrase(out, to, words, ends, origin + 1), line)
-        if 0 <= times[row] < _YEAR_10000 - 1:
+        if 0 <= times[row] < YEAR_10000 - 1:
             to = _put_time(out, put_phrase(out, to, words, ends, _TIME), times[row])
         if len(documents):
             to = put_phrase(out, to, words, ends, _SESSION)

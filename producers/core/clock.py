@@ -4,6 +4,9 @@ import numpy as np
 
 from producers.arrays import Floats
 
+YEAR_10000 = 253_402_300_800
+"""The first second that ISO 8601's four-digit years cannot spell."""
+
 _HOUR, _DAY = 3600, 86_400
 _LONGEST_OUTAGE = 30 * _DAY
 _OUTLYING_SHARE = 0.05

@@ -10,6 +10,11 @@ from producers.arrays import Array
 PROTOCOLS = ("tcp", "udp", "icmp", "other")
 TCP, UDP, ICMP, OTHER = range(4)
 
+FIN, SYN, RST, ACK = 1, 2, 4, 16
+"""The bits of TCP's flags."""
+
+FIRST_UNPRIVILEGED_PORT = 1024
+
 STATES = ("OTH", "S0", "S1", "S2", "S3", "SF", "REJ", "RSTO", "RSTR", "RSTOS0", "RSTRH", "SH", "SHR")
 """Zeek's conn_state. One that is not listed counts as OTH."""
 

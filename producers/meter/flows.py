@@ -14,7 +14,23 @@ from typing import Any
 from dpkt.dns import DNS, DNS_A, DNS_AAAA
 from nfstream.engine import create_engine, setup_dissector
 
-from producers.core.connections import ANSWER, HTTP, ICMP, ICMP_PARTNERS, OTHER, QUERY, TCP, TLS, UDP, address_of
+from producers.core.connections import (
+    ACK,
+    ANSWER,
+    FIN,
+    FIRST_UNPRIVILEGED_PORT,
+    HTTP,
+    ICMP,
+    ICMP_PARTNERS,
+    OTHER,
+    QUERY,
+    RST,
+    SYN,
+    TCP,
+    TLS,
+    UDP,
+    address_of,
+)
 from producers.meter.reports import FLOW
 
 MAX_FLOWS = 500_000
@@ -25,8 +41,7 @@ ffi, lib = create_engine()
 _BRIEF_MS, _DNS_MS, _DATAGRAM_MS, _ESTABLISHED_MS, _NEVER_MS = 5_000, 10_000, 60_000, 300_000, 2**62
 _IP_BYTES, _DISSECTED_PACKETS = 1, 20
 _PROTOCOLS = {6: TCP, 17: UDP, 1: ICMP, 58: ICMP}
-_FIN, _SYN, _RST, _ACK = 1, 2, 4, 16
-_DNS_PORT, _FIRST_UNPRIVILEGED_PORT, _MAX_OPEN_QUESTIONS = 53, 1024, 64
+_DNS_PORT, _MAX_OPEN_QUESTIONS = 53, 64
 _NO_VOLUMES = (0,) * 8
 _SERVICES = {
     **dict.fromkeys(("smbv1", "smbv23"), "smb"),
@@ -54,14 +69,14 @@ class _Flow:
 
     @property
     def is_closed(self) -> bool:
-        return bool((self.flags[0] | self.flags[1]) & _RST or self.flags[0] & self.flags[1] & _FIN)
+        return bool((self.flags[0] | self.flags[1]) & RST or self.flags[0] & self.flags[1] & FIN)
 
     @property
     def deadline(self) -> int:
         if self.protocol != TCP:
             timeout = _DNS_MS if _DNS_PORT in self.ports else _DATAGRAM_MS
         else:
-            is_attempt = not (self.flags[1] or (self.flags[0] & _ACK and self.counts.src2dst_packets > 2))
+            is_attempt = not (self.flags[1] or (self.flags[0] & ACK and self.counts.src2dst_packets > 2))
             timeout = _BRIEF_MS if is_attempt or self.is_closed else _ESTABLISHED_MS
         return int(self.counts.bidirectional_last_seen_ms + timeout)
 
@@ -93,7 +108,7 @@ class Flows:
         one, other = (source[0], source[1], ports[0]), (destination[0], destination[1], ports[1])
         key = (one, other, protocol) if one < other else (other, one, protocol)
         flags = packet.fin | packet.syn << 1 | packet.rst << 2 | packet.ack << 4 if protocol == TCP else 0
-        if (flow := self._open.get(key)) and flags == _SYN and flow.is_closed:
+        if (flow := self._open.get(key)) and flags == SYN and flow.is_closed:
             self._end(flow)
             flow = None
         if flow:
@@ -104,7 +119,7 @@ class Flows:
             counts = lib.meter_initialize_flow(packet, *self._options)
             flow = self._open[key] = _Flow(key, counts, protocol, ports, _is_from_server(protocol, ports, flags))
         flow.flags[packet.direction] |= flags
-        if not flow.due or (flags & (_FIN | _RST) and flow.deadline < flow.due):
+        if not flow.due or (flags & (FIN | RST) and flow.deadline < flow.due):
             self._set_timer(flow)
         if protocol == UDP and _DNS_PORT in ports:
             self._read_dns(flow, packet)
@@ -129,8 +144,8 @@ class Flows:
         if service in _NAME_KINDS:
             name = ffi.string(counts.requested_server_name).decode(errors="replace")
             self._add_name(_NAME_KINDS[service], name.partition(":")[0], 0, start, ends)
-        if flow.from_server and flow.flags[0] & _SYN and flow.flags[1] & _ACK:  # only the client's SYN was missed
-            flow.flags[1] |= _SYN
+        if flow.from_server and flow.flags[0] & SYN and flow.flags[1] & ACK:  # only the client's SYN was missed
+            flow.flags[1] |= SYN
         first = counts.src2dst_packets, counts.src2dst_bytes, flow.flags[0]
         second = counts.dst2src_packets, counts.dst2src_bytes, flow.flags[1]
         volumes = (*second, *first) if flow.from_server else (*first, *second)
@@ -183,6 +198,6 @@ def _icmp_ports(packet: Any) -> tuple[int, int]:
 
 def _is_from_server(protocol: int, ports: tuple[int, int], flags: int) -> bool:
     """A capture can begin in the middle of a connection."""
-    if flags & _SYN:
-        return bool(flags & _ACK)
-    return protocol == TCP and ports[0] < _FIRST_UNPRIVILEGED_PORT <= ports[1]
+    if flags & SYN:
+        return bool(flags & ACK)
+    return protocol == TCP and ports[0] < FIRST_UNPRIVILEGED_PORT <= ports[1]

@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from producers.arrays import Array, Flags, Ints
-from producers.core.connections import CONNECTION, ICMP, ICMP_REQUESTS, TCP, UDP
+from producers.core.connections import ACK, CONNECTION, FIRST_UNPRIVILEGED_PORT, ICMP, ICMP_REQUESTS, RST, SYN, TCP, UDP
 
 MAX_GAP_SECONDS = 10
 """How long after one direction has ended the other may begin."""
 
-_FIN, _SYN, _RST, _PUSH, _ACK = 1, 2, 4, 8, 16
-_FIRST_UNPRIVILEGED_PORT = 1024
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -61,10 +59,10 @@ def join(halves: Array, rows: Ints, partners: Ints) -> Joined:
 
     sent, received = client["flags"], server["flags"]
     # With no record of the other direction's flags, a client that went on after its SYN must have been answered.
-    received = np.where(~paired & ~turned & (sent & (_SYN | _ACK) == _SYN | _ACK), sent & ~np.uint8(_RST), received)
+    received = np.where(~paired & ~turned & (sent & (SYN | ACK) == SYN | ACK), sent & ~np.uint8(RST), received)
     # Joined by the exporter, a refusal has the flags of both directions in one.
-    refused = ~paired & (server["source_packets"] > 0) & (sent == _SYN | _RST | _ACK) & (client["source_packets"] == 1)
-    flags = np.where(refused, _SYN, sent), np.where(refused, _RST | _ACK, received)
+    refused = ~paired & (server["source_packets"] > 0) & (sent == SYN | RST | ACK) & (client["source_packets"] == 1)
+    flags = np.where(refused, SYN, sent), np.where(refused, RST | ACK, received)
     return Joined(table, flags, one["sampled"] & ~paired)
 
 
@@ -87,18 +85,18 @@ def _reversed(halves: Array) -> Array:
 
 
 def _from_well_known_port(halves: Array) -> Flags:
-    return (halves["source_port"] < _FIRST_UNPRIVILEGED_PORT) & (halves["destination_port"] >= _FIRST_UNPRIVILEGED_PORT)
+    return (halves["source_port"] < FIRST_UNPRIVILEGED_PORT) & (halves["destination_port"] >= FIRST_UNPRIVILEGED_PORT)
 
 
 def _only_opens(halves: Array) -> Flags:
-    opens: Flags = halves["flags"] & (_SYN | _ACK) == _SYN
+    opens: Flags = halves["flags"] & (SYN | ACK) == SYN
     return opens
 
 
 def _answers(one: Array, other: Array) -> Flags:
     """Whether `one` is the server's direction. The first sign that tells the two apart decides."""
     # Which began first says nothing of a later part of a long connection.
-    whole = (one["protocol"] != TCP) | (one["flags"] & other["flags"] & _SYN != 0)
+    whole = (one["protocol"] != TCP) | (one["flags"] & other["flags"] & SYN != 0)
     signs = [
         (_only_opens(other), _only_opens(one)),
         [(each["protocol"] == ICMP) & np.isin(each["source_port"], ICMP_REQUESTS) for each in (other, one)],

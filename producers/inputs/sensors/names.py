@@ -11,7 +11,7 @@ import orjson
 
 from producers.arrays import Array, Bytes, Flags, Ints
 from producers.core.batch import Batch
-from producers.core.connections import ALERT, ANSWER, EVENT, HTTP, QUERY, TLS, Events
+from producers.core.connections import ALERT, ANSWER, EVENT, FIRST_UNPRIVILEGED_PORT, HTTP, QUERY, TLS, Events
 from producers.core.schema import Kind, Schema, detail
 from producers.inputs.sensors.addresses import complete_addresses, ipv4, ipv6
 from producers.inputs.sensors.record import COMMON_FIELDS, distinct_cells, logs_of
@@ -57,7 +57,6 @@ _NONE = 255
 _RESPONSE_CODES = {b"formerr": 1, b"servfail": 2, b"nxdomain": 3, b"notimp": 4, b"notimpl": 4, b"refused": 5}
 _DOMAIN = re.compile(r"(?:[a-z]+://)?(\[[^\]]*\]|[^:/]*)")
 _LONGEST = 255
-_FIRST_UNPRIVILEGED_PORT = 1024
 _TS, _TIMESTAMP, _SOURCE, _DESTINATION, _ANSWERS = (
     NAME.index[name] for name in ("ts", "timestamp", "id.orig_h", "id.resp_h", "answers")
 )
@@ -117,7 +116,7 @@ def _among(records: Batch, name: str, *words: bytes) -> Flags:
 def _face_the_server(records: Batch, table: Array, of_packets: Flags) -> None:
     """Suricata gives an alert, and in some versions a DNS response, the addresses of the packet and not the flow."""
     if of_packets.any():
-        from_low_port = table["source_port"] < np.minimum(table["destination_port"], _FIRST_UNPRIVILEGED_PORT)
+        from_low_port = table["source_port"] < np.minimum(table["destination_port"], FIRST_UNPRIVILEGED_PORT)
         reverse = np.where(records.has("direction"), _among(records, "direction", b"to_client"), from_low_port)
         rows = np.flatnonzero(of_packets & reverse)
         for one, other in (("source", "destination"), ("source_port", "destination_port")):

@@ -5,14 +5,13 @@ from functools import cache
 import numpy as np
 
 from producers.arrays import Array, Ints
-from producers.core.connections import ICMP, ICMP_REQUESTS, STATES, TCP, UDP
+from producers.core.connections import ACK, FIN, ICMP, ICMP_REQUESTS, RST, STATES, SYN, TCP, UDP
 from producers.core.schemas.flow import ANSWERED, ONE_WAY, PARTIAL, REFUSED, UNANSWERED
 from producers.inputs.sensors.addresses import MAPPED
 from producers.jit import kernel, step, widen
 
 OTH, S0, SF, REJ = map(STATES.index, ("OTH", "S0", "SF", "REJ"))
 
-_FIN, _SYN, _RST, _ACK = 1, 2, 4, 16
 _FLAGS = 32
 _ANSWERING_PORTS = (53, 137, 1900, 3702, 5353, 5355)
 """Of name services and discovery, whose answers often come from another address than the one that was asked."""
@@ -32,15 +31,15 @@ def tcp_state(sent: int, received: int) -> str:
     >>> tcp_state(0x02, 0x00), tcp_state(0x02, 0x14), tcp_state(0x1B, 0x1B)
     ('S0', 'REJ', 'SF')
     """
-    if not sent & _SYN:
+    if not sent & SYN:
         return "OTH"
-    if not received & _SYN:
-        if received & _RST:
+    if not received & SYN:
+        if received & RST:
             return "REJ"
-        return "OTH" if received & _ACK else "RSTOS0" if sent & _RST else "SH" if sent & _FIN else "S0"
-    if (sent | received) & _RST and not sent & received & _FIN:
-        return "RSTO" if sent & _RST else "RSTR"
-    return ("S1", "S2", "S3", "SF")[(sent & _FIN) + 2 * (received & _FIN)]
+        return "OTH" if received & ACK else "RSTOS0" if sent & RST else "SH" if sent & FIN else "S0"
+    if (sent | received) & RST and not sent & received & FIN:
+        return "RSTO" if sent & RST else "RSTR"
+    return ("S1", "S2", "S3", "SF")[(sent & FIN) + 2 * (received & FIN)]
 
 
 @cache
