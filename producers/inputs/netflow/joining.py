@@ -6,11 +6,10 @@ import numpy as np
 
 from producers.arrays import Array, Flags, Ints
 from producers.core.connections import ACK, CONNECTION, FIRST_UNPRIVILEGED_PORT, ICMP, ICMP_REQUESTS, RST, SYN, TCP, UDP
+from producers.history.table import key_of
 
 MAX_GAP_SECONDS = 10
 """How long after one direction has ended the other may begin."""
-
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Joined(NamedTuple):
@@ -25,7 +24,7 @@ class Joined(NamedTuple):
 def partners_of(halves: Array) -> Ints:
     """For each record, the index of the one that holds its other direction, or -1."""
     one, other = _digests(halves, "source"), _digests(halves, "destination")
-    keys, forward = np.minimum(one, other) * _MIX + np.maximum(one, other) + halves["protocol"], one < other
+    keys, forward = key_of(np.minimum(one, other), np.maximum(one, other), halves["protocol"]), one < other
     order = np.lexsort((halves["start"], keys))
     keys, forward, starts = keys[order], forward[order], halves["start"][order]
     ends, one_way = starts + halves["duration"][order], halves["destination_packets"][order] == 0
@@ -67,9 +66,7 @@ def join(halves: Array, rows: Ints, partners: Ints) -> Joined:
 
 
 def _digests(halves: Array, end: str) -> Array:
-    digests = ((halves[end]["high"] * _MIX + halves[end]["low"]) * _MIX + halves[f"{end}_port"]) * _MIX
-    mixed: Array = digests ^ digests >> np.uint64(29)
-    return mixed
+    return key_of(halves[end]["high"], halves[end]["low"], halves[f"{end}_port"])
 
 
 def _reversed(halves: Array) -> Array:
